@@ -1,0 +1,1 @@
+"""The cache that builds each artefact once. Knows nothing of translation."""

@@ -1,0 +1,106 @@
+"""Reading and writing the files that artefacts are made of."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from knnmt_exp.errors import UserError
+
+
+class Folder:
+    """Data that lives in a folder. Another process is sent its path, not its arrays."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
+        return type(self), (self.path,)
+
+    def array(self, name: str) -> np.ndarray:
+        return open_array(self.path / f"{name}.npy")
+
+
+def open_array(path: Path) -> np.ndarray:
+    return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+@contextmanager
+def array_writer(
+    path: Path, shape: tuple[int, ...], dtype: DTypeLike
+) -> Iterator[Callable[[int, np.ndarray], None]]:
+    """Yield `write(first_row, rows)` for a new `.npy` file.
+
+    A full disk is an OSError here; through a memory map it would be a bus error.
+    """
+    header = np.lib.format.open_memmap(path, "w+", dtype, shape).offset
+    row_bytes = np.dtype(dtype).itemsize * int(np.prod(shape[1:]))
+    with path.open("r+b") as file:
+
+        def write(first_row: int, rows: np.ndarray) -> None:
+            file.seek(header + int(first_row) * row_bytes)
+            file.write(np.ascontiguousarray(rows, dtype).data)
+
+        yield write
+
+
+def sibling(path: Path) -> Path:
+    """A fresh name to build under before renaming to `path`."""
+    return path.with_name(f"{path.name}.tmp-{uuid.uuid4().hex[:8]}")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write all of the text or none of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = sibling(path)
+    try:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def read_versioned(path: Path, known_format: int) -> dict[str, Any]:
+    """Read a JSON object, refusing one that a later release wrote."""
+    record: dict[str, Any] = read_json(path)
+    if record["format"] > known_format:
+        raise UserError(
+            f"{path} has format {record['format']}, and this release reads up to "
+            f"{known_format}. Upgrade knnmt_exp."
+        )
+    return record
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder that becomes `path` once the block has filled it."""
+    draft = sibling(path)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for file in filter(Path.is_file, draft.rglob("*")):
+            with file.open("rb") as handle:
+                os.fsync(handle.fileno())
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def file_sizes(folder: Path) -> dict[str, int]:
+    files = sorted(filter(Path.is_file, folder.rglob("*")))
+    return {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}

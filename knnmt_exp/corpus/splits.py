@@ -1,0 +1,109 @@
+"""Finding the train, dev and test text that the settings name."""
+
+from pathlib import Path
+from typing import Literal
+
+import webencodings
+from pydantic import PositiveInt, field_validator
+
+from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.corpus.demo import demo_split
+from knnmt_exp.corpus.text import read_aligned
+from knnmt_exp.errors import UserError
+from knnmt_exp.schema import settings
+
+Split = Literal["train", "dev", "test"]
+
+
+@settings
+class DataSettings:
+    """With neither `root` nor `train`, the text is the demo corpus."""
+
+    src: str = "en"
+    tgt: str = "de"
+    root: Path | None = None
+    train: Path | None = None
+    dev: Path | None = None
+    test: Path | None = None
+    encoding: str = "utf-8"
+    max_train: PositiveInt | None = None
+    max_eval: PositiveInt | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        if webencodings.lookup(encoding) is None:
+            raise ValueError("unknown encoding; try utf-8, utf-16le or windows-1252")
+        return encoding
+
+
+class Domain:
+    """The splits of one domain, each read when first asked for."""
+
+    def __init__(self, data: DataSettings, name: str, stems: dict[Split, Path] | None) -> None:
+        self.data, self.name, self._stems = data, name, stems or {}
+        self._is_demo = stems is None
+        self._read: dict[Split, Corpus] = {}
+
+    @classmethod
+    def under_root(cls, data: DataSettings, name: str | None, setting: str) -> "Domain":
+        if data.root is None:
+            raise UserError(f"{setting}={name} names a folder under data.root: set data.root=DIR.")
+        if not data.root.is_dir():
+            raise UserError(f"data.root={data.root} is not a folder.")
+        if name is None or not (data.root / name).is_dir():
+            known = ", ".join(sorted(path.name for path in data.root.iterdir() if path.is_dir()))
+            raise UserError(
+                f"Set {setting}= to a folder under {data.root}, which holds: {known or 'none'}."
+            )
+        folder = data.root / name
+        return cls(data, name, {split: folder / split for split in ("train", "dev", "test")})
+
+    @classmethod
+    def downstream(cls, data: DataSettings, name: str | None) -> "Domain":
+        """The domain to adapt to. `data.train`, `.dev` and `.test` replace its splits."""
+        if data.train and (data.root is None or name is None):
+            domain = cls(data, name or data.train.stem, {})
+        elif data.root is None and name in (None, "demo"):
+            domain = cls(data, "demo", None)
+        else:
+            domain = cls.under_root(data, name, "downstream")
+        named: dict[Split, Path | None] = {"train": data.train, "dev": data.dev, "test": data.test}
+        domain._stems |= {split: path for split, path in named.items() if path}
+        return domain
+
+    def has(self, split: Split) -> bool:
+        """Whether the split was named or is there. Half of a pair of files counts."""
+        if split not in self._stems:
+            return self._is_demo
+        named = self._stems[split] == getattr(self.data, split)
+        return named or any(file.exists() for file in self._files(split))
+
+    def __getitem__(self, split: Split) -> Corpus:
+        if split not in self._read:
+            corpus = Corpus.of(f"{self.name} {split}", *self._sides(split))
+            if not corpus.filled_lines():
+                raise UserError(f"The {corpus.name} split holds no sentence pair.")
+            limit = self.data.max_train if split == "train" else self.data.max_eval
+            self._read[split] = corpus.head(limit)
+        return self._read[split]
+
+    def _sides(self, split: Split) -> tuple[list[str], list[str]]:
+        if split not in self._stems:
+            if self._is_demo:
+                return demo_split(split, self.data.src, self.data.tgt)
+            raise UserError(f"This stage needs a {split} split. Name one with data.{split}=STEM.")
+        source, target = self._files(split)
+        for file in (source, target):
+            if not file.is_file():
+                raise UserError(
+                    f"{file} is missing. The {split} split is the pair of files {source.name} and "
+                    f"{target.name}; check data.src and data.tgt, or set data.{split}=STEM."
+                )
+        return read_aligned(source, target, self.data.encoding)
+
+    def _files(self, split: Split) -> tuple[Path, Path]:
+        stem = self._stems[split]
+        if stem.is_file() and stem.suffix[1:] in (self.data.src, self.data.tgt):
+            stem = stem.with_suffix("")
+        return Path(f"{stem}.{self.data.src}"), Path(f"{stem}.{self.data.tgt}")
