@@ -1,0 +1,1 @@
+"""Devices, threads and the few kernels that the hot loops share."""

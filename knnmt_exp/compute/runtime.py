@@ -1,0 +1,80 @@
+"""Where the work runs, and in what precision."""
+
+import ctypes
+import platform
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field, PositiveInt
+
+from knnmt_exp.errors import UserError
+from knnmt_exp.schema import Auto, settings
+
+CPU = torch.device("cpu")
+
+
+@settings
+class RuntimeSettings:
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
+    threads: PositiveInt | Auto = "auto"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Resolved settings. `int8` is for the decoding step; all else runs in `precision`."""
+
+    precision: Literal["fp32", "bf16"] = "fp32"
+    int8: bool = False
+    device: torch.device = field(default=CPU, compare=False)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float32 if self.precision == "fp32" else torch.bfloat16
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    def without_int8(self) -> "Runtime":
+        return replace(self, int8=False)
+
+
+def start(wanted: RuntimeSettings) -> Runtime:
+    """Resolve the settings, and set up this process's threads and allocator."""
+    gpus = torch.cuda.device_count()
+    device = torch.device(("cuda" if gpus else "cpu") if wanted.device == "auto" else wanted.device)
+    if device.type == "cuda":
+        if (device.index or 0) >= gpus:
+            raise UserError(f"torch sees {gpus} GPU(s), so not {device}. Try runtime.device=auto.")
+        torch.cuda.set_device(device := torch.device("cuda", device.index or 0))
+    if wanted.threads != "auto":
+        torch.set_num_threads(wanted.threads)
+    _keep_freed_memory()
+    if wanted.precision == "fp32" or wanted.precision == "bf16":
+        return Runtime(wanted.precision, False, device)
+    if wanted.precision == "int8" and not has_int8(device):
+        raise UserError("int8 needs an x86 CPU with VNNI. Set runtime.precision=auto.")
+    return Runtime("bf16" if has_bf16(device) else "fp32", wanted.precision == "int8", device)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether bf16 is native. Emulated, it is several times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def has_int8(device: torch.device) -> bool:
+    """Without VNNI, sums of 8-bit products can overflow."""
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(features.get("avx512_vnni") or features.get("avx_vnni"))
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from unmapping each large tensor, only to fault its pages in at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in ((trim_threshold, -1), (mmap_threshold, 2**28), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

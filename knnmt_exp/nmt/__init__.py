@@ -1,0 +1,1 @@
+"""Hugging Face translation models behind one interface."""

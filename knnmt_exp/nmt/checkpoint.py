@@ -1,0 +1,62 @@
+"""Naming a model by its content, without loading it."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+
+from knnmt_exp.artifacts.digest import digest, file_digest
+from knnmt_exp.artifacts.files import read_json
+from knnmt_exp.errors import UserError
+from knnmt_exp.nmt.families import family_of
+from knnmt_exp.schema import settings
+
+KeyLayer = Literal["ffn_input", "decoder_output"]
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".spm", ".txt")
+
+
+@settings
+class ModelSettings:
+    name: str = "google-t5/t5-small"
+    revision: str | None = None
+    key_layer: KeyLayer = "ffn_input"
+    prefix: str | None = None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A hub model at one commit, or a folder with one content. `id` is that commit or digest."""
+
+    id: str
+    name: str = field(compare=False)
+    location: str = field(compare=False)
+    revision: str | None = field(default=None, compare=False)
+
+
+def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
+    """Resolve a hub id or a folder, refusing an architecture that is not supported."""
+    folder = Path(name).expanduser()
+    local = folder.is_dir()
+    config = folder / "config.json" if local else _hub_config(name, revision)
+    if not config.is_file():
+        raise UserError(f"{folder} has no config.json. Name a folder that save_pretrained wrote.")
+    family_of(read_json(config).get("model_type"))
+    if not local:
+        commit = config.parent.name
+        return Checkpoint(commit, name, name, commit)
+    files = (file for file in folder.iterdir() if file.suffix in _MODEL_FILES)
+    return Checkpoint(digest({file.name: file_digest(file) for file in files}), name, str(folder))
+
+
+@cache
+def _hub_config(name: str, revision: str | None) -> Path:
+    try:
+        return Path(hf_hub_download(name, "config.json", revision=revision))
+    except (EntryNotFoundError, HfHubHTTPError, HFValidationError):
+        raise UserError(
+            f"model.name={name} is not a folder, and the Hugging Face hub did not serve it. "
+            "Check the name and your connection, or download the model and name its folder."
+        ) from None

@@ -1,0 +1,86 @@
+"""Telling each kind of model which way to translate."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import langcodes
+
+from knnmt_exp.errors import UserError
+
+_LANGUAGE_TOKEN = re.compile(r"[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}")
+
+
+@dataclass(frozen=True)
+class Direction:
+    """`prefix` goes before each source; None takes the model's own."""
+
+    src: str
+    tgt: str
+    prefix: str | None = None
+
+
+def closest_code(language: str, codes: Collection[str]) -> str | None:
+    """The model's spelling of a language: `de` finds `de_DE` or `deu_Latn`."""
+    if language in codes:
+        return language
+    if not langcodes.tag_is_valid(language):
+        return None
+    tags = {code.removesuffix("_XX"): code for code in codes}
+    valid = [tag for tag in tags if langcodes.tag_is_valid(tag)]
+    return tags.get(langcodes.closest_supported_match(language, valid, max_distance=9) or "")
+
+
+def required_code(language: str, codes: Collection[str]) -> str:
+    code = closest_code(language, codes)
+    if code is None:
+        raise UserError(
+            f"The model has no language {language!r}. "
+            f"Set data.src and data.tgt from: {', '.join(sorted(codes))}."
+        )
+    return code
+
+
+def language_tokens(tokenizer: Any) -> dict[str, int]:
+    """A multilingual tokenizer's language codes and their ids; empty for any other."""
+    added = tokenizer.get_added_vocab().items()
+    return getattr(tokenizer, "lang_code_to_id", None) or {
+        token: index for token, index in added if _LANGUAGE_TOKEN.fullmatch(token)
+    }
+
+
+def source_prefix(config: Any, tokenizer: Any, direction: Direction) -> str:
+    """T5's task prefix, or the target tag of a Marian model with many targets."""
+    if direction.prefix is not None:
+        return direction.prefix
+    if tags := getattr(tokenizer, "supported_language_codes", None):
+        return f">>{required_code(direction.tgt, [tag.strip('<>') for tag in tags])}<< "
+    if config.model_type != "t5":
+        return ""
+    tasks = getattr(config, "task_specific_params", None) or {}
+    for task, parameters in tasks.items():
+        named = re.fullmatch(r"translation_(\w+)_to_(\w+)", task)
+        if named and _goes(direction, *named.groups()):
+            return str(parameters["prefix"])
+    raise UserError(
+        f"This T5 model lists no task for {direction.src} to {direction.tgt}. Check data.src and "
+        'data.tgt, or give its prompt, as in model.prefix="translate English to German: ".'
+    )
+
+
+def check_direction(tokenizer: Any, config: Any, direction: Direction) -> None:
+    """Refuse to run a one-way model (FSMT, Marian) on other languages."""
+    pair = getattr(config, "langs", None) or [
+        getattr(tokenizer, side, None) for side in ("source_lang", "target_lang")
+    ]
+    # Longer Marian codes may name groups of languages, which cannot be checked.
+    if all(code and len(code) == 2 for code in pair) and not _goes(direction, *pair):
+        raise UserError(
+            f"The model translates {pair[0]} to {pair[1]}, not {direction.src} to "
+            f"{direction.tgt}. Set data.src={pair[0]} data.tgt={pair[1]}, or choose another model."
+        )
+
+
+def _goes(direction: Direction, src: str, tgt: str) -> bool:
+    return bool(closest_code(direction.src, [src]) and closest_code(direction.tgt, [tgt]))

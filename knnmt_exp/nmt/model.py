@@ -1,0 +1,106 @@
+"""A loaded translation model."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+from torch import Tensor
+
+from knnmt_exp.compute.kernels import frozen_linear, int8_linear
+from knnmt_exp.compute.runtime import Runtime
+from knnmt_exp.compute.workers import map_batches
+from knnmt_exp.corpus.tokens import Tokens
+from knnmt_exp.nmt.checkpoint import Checkpoint, KeyLayer
+from knnmt_exp.nmt.families import Parts
+from knnmt_exp.nmt.forced import Batch, logits, make_batch, tap
+from knnmt_exp.nmt.languages import Direction
+from knnmt_exp.nmt.step.bart import BartDecoder
+from knnmt_exp.nmt.step.decoder import Decoder, Fuser
+from knnmt_exp.nmt.step.t5 import T5Decoder
+from knnmt_exp.nmt.tokenizer import Tokenizer, pretrained
+from knnmt_exp.progress import progress
+
+
+def load_network(checkpoint: Checkpoint, runtime: Runtime) -> Any:
+    """The Hugging Face module, in fp32 and still on the CPU."""
+    fused_is_slower = not runtime.on_gpu and runtime.dtype == torch.bfloat16
+    return pretrained(
+        transformers.AutoModelForSeq2SeqLM,
+        checkpoint,
+        dtype=torch.float32,
+        attn_implementation="eager" if fused_is_slower else None,
+    )
+
+
+class Size(NamedTuple):
+    parameters: int
+    width: int
+
+
+@cache
+def size_of(checkpoint: Checkpoint) -> Size:
+    """Read from the configuration alone."""
+    config = pretrained(transformers.AutoConfig, checkpoint)
+    with torch.device("meta"):
+        network = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    return Size(network.num_parameters(), config.d_model)
+
+
+def fingerprint(network: Any) -> str:
+    """A digest of the learned weights, the same wherever and however they were saved."""
+    hasher = hashlib.sha256()
+    for name, weight in network.named_parameters():
+        if "embed_positions" not in name:  # sinusoids are recomputed on each machine
+            hasher.update(weight.detach().contiguous().numpy().data)
+    return hasher.hexdigest()[:24]
+
+
+class Model:
+    """A frozen network and its tokenizer, ready for inference."""
+
+    def __init__(self, checkpoint: Checkpoint, direction: Direction, runtime: Runtime) -> None:
+        self.name, self.direction, self.runtime = checkpoint.name, direction, runtime
+        self.tokenizer = Tokenizer(checkpoint, direction)
+        network = load_network(checkpoint, runtime).requires_grad_(False)
+        self.fingerprint = fingerprint(network)
+        self.width: int = network.config.d_model
+        self.network = network.to(runtime.device, runtime.dtype)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        kernel = int8_linear if self.runtime.int8 else frozen_linear
+        layout = T5Decoder if Parts(self.network).is_t5 else BartDecoder
+        return layout(self.network, self.tokenizer, Fuser(kernel))
+
+    def keys(self, tokens: Tokens, layer: KeyLayer) -> Iterator[tuple[int, Tensor]]:
+        """Each sentence's index with its [target tokens, width] fp16 keys, in no set order."""
+        return self._forced(tokens, layer, lambda states, _: states.half())
+
+    def confidence(self, tokens: Tokens) -> Iterator[tuple[int, Tensor]]:
+        """Likewise, the log-probability that the model gives each target token."""
+
+        def of_labels(states: Tensor, batch: Batch) -> Tensor:
+            log_probs = logits(self.network, states).float().log_softmax(1)
+            return log_probs.gather(1, batch.labels[:, None])[:, 0]
+
+        return self._forced(tokens, "decoder_output", of_labels)
+
+    def _forced(
+        self, tokens: Tokens, layer: KeyLayer, finish: Callable[[Tensor, Batch], Tensor]
+    ) -> Iterator[tuple[int, Tensor]]:
+        device, tokenizer = self.runtime.device, self.tokenizer
+        batches = tokens.batches(16_384 if self.runtime.on_gpu else 1_024)
+        with tap(self.network, layer) as states, progress("encoding", len(tokens), "pairs") as bar:
+
+            def run(sentences: list[int]) -> tuple[Tensor, ...]:
+                sources = [tokens.sources[i] for i in sentences]
+                targets = [tokens.targets[i] for i in sentences]
+                batch = make_batch(sources, targets, tokenizer.prompt, tokenizer.pad).to(device)
+                return finish(states(batch), batch).cpu().split([len(ids) for ids in targets])
+
+            for sentences, rows in map_batches(run, batches, device):
+                yield from zip(sentences, rows, strict=True)
+                bar.update(len(sentences))

@@ -1,0 +1,1 @@
+"""Lean incremental decoders: one token a step, on weights borrowed from the network."""

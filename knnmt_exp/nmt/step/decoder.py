@@ -1,0 +1,76 @@
+"""What the T5 and BART-like decoders share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from knnmt_exp.compute.kernels import Linear
+from knnmt_exp.nmt.families import Parts
+from knnmt_exp.nmt.forced import Ids, padded
+from knnmt_exp.nmt.step.cache import AttentionCache
+from knnmt_exp.nmt.tokenizer import Tokenizer
+
+
+class States(NamedTuple):
+    """The two layers that can serve as keys, each [sentences, beams, width]."""
+
+    ffn_input: Tensor
+    decoder_output: Tensor
+
+
+@dataclass(frozen=True)
+class Fuser:
+    """Makes one fast product that gives several layers' outputs side by side."""
+
+    kernel: Callable[[Tensor, Tensor | None], Linear]
+
+    def __call__(self, *layers: nn.Linear) -> Linear:
+        weight = torch.cat([layer.weight for layer in layers])
+        bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
+        return self.kernel(weight, bias)
+
+
+class Decoder(ABC):
+    """Holds weights only, so threads can share it; each batch has its own cache."""
+
+    def __init__(
+        self,
+        network: Any,
+        tokenizer: Tokenizer,
+        fused: Fuser,
+        heads: int,
+        source_kv: Sequence[nn.Linear],
+    ) -> None:
+        """`source_kv` lists each layer's cross-attention key and value projections in turn."""
+        self.parts, self.tokenizer, self.device = Parts(network), tokenizer, network.device
+        self._source_kv = fused(*source_kv)
+        self._source_shape = (len(source_kv) // 2, 2, heads, -1)
+        self._head = fused.kernel(self.parts.head.weight, self.parts.logits_bias)
+        bad_words = network.generation_config.bad_words_ids or []  # Marian bans its pad token
+        self._banned = [word[0] for word in bad_words if len(word) == 1]
+
+    @abstractmethod
+    def step(self, tokens: Tensor, cache: AttentionCache) -> States:
+        """Read one more token of each beam; `tokens` is [sentences, beams]."""
+
+    def start(self, sources: Ids, beams: int, max_length: int) -> AttentionCache:
+        """Encode the sources and read all of the prompt but its last token."""
+        ids, mask = (tensor.to(self.device) for tensor in padded(sources, self.tokenizer.pad))
+        encoded = self.parts.encoder(input_ids=ids, attention_mask=mask.long())[0]
+        source = self._source_kv(encoded.contiguous()).unflatten(2, self._source_shape)
+        slots = len(self.tokenizer.prompt) + beams * max_length
+        cache = AttentionCache(source.permute(2, 3, 0, 4, 1, 5), mask, slots)
+        for token in self.tokenizer.prompt[:-1]:
+            self.step(ids.new_full((len(ids), 1), token), cache)
+        return cache
+
+    def log_probs(self, states: States) -> Tensor:
+        """[sentences x beams, vocabulary], in fp32."""
+        scores = self._head(states.decoder_output.flatten(0, 1)).float()
+        for token in self._banned:
+            scores[:, token].fill_(-torch.inf)
+        return torch.log_softmax(scores, 1, out=scores)

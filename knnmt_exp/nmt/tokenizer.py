@@ -1,0 +1,90 @@
+"""Text to token ids and back, for one direction of one model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import transformers
+
+from knnmt_exp.errors import UserError
+from knnmt_exp.nmt.checkpoint import Checkpoint
+from knnmt_exp.nmt.languages import (
+    Direction,
+    check_direction,
+    language_tokens,
+    required_code,
+    source_prefix,
+)
+
+T5_MAX_TOKENS = 512  # what it was trained on; its relative positions set no hard limit
+
+
+def pretrained(loader: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+    try:
+        return loader.from_pretrained(checkpoint.location, revision=checkpoint.revision, **options)
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(f"The model {checkpoint.name} could not be loaded: {error}") from error
+
+
+class Tokenizer:
+    """The decoder reads `prompt` (its start token, and any language token) before a target.
+
+    The prompt is never predicted or stored, so retrieval cannot undo a forced language.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, direction: Direction) -> None:
+        config = pretrained(transformers.AutoConfig, checkpoint)
+        self.raw = self._target = pretrained(transformers.AutoTokenizer, checkpoint)
+        check_direction(self.raw, config, direction)
+        self.prefix = source_prefix(config, self.raw, direction)
+        self.eos: int = self.raw.eos_token_id
+        self.pad: int = self.raw.pad_token_id
+        self.unknown: int | None = self.raw.unk_token_id
+        self.prompt = self._prompt(config, direction)
+        positions = getattr(config, "max_position_embeddings", T5_MAX_TOKENS)
+        self.max_tokens: int = positions - (len(self.prompt) - 1)
+        if config.model_type == "fsmt":
+            # FSMT's tokenizer treats all text as source, so targets need its mirror image.
+            self._target = type(self.raw)(
+                langs=[self.raw.tgt_lang, self.raw.src_lang],
+                src_vocab_file=self.raw.tgt_vocab_file,
+                tgt_vocab_file=self.raw.src_vocab_file,
+                merges_file=self.raw.merges_file,
+                do_lower_case=self.raw.do_lower_case,
+            )
+
+    def _prompt(self, config: Any, direction: Direction) -> list[int]:
+        start = getattr(config, "decoder_start_token_id", None)
+        if start is None:
+            start = self.pad if config.model_type in ("t5", "marian") else self.eos
+        languages = language_tokens(self.raw)
+        if not languages:
+            return [start]
+        self.raw.src_lang = required_code(direction.src, languages)
+        self.raw.tgt_lang = target = required_code(direction.tgt, languages)
+        first_mbart = type(self.raw).__name__ == "MBartTokenizer"
+        return [languages[target]] if first_mbart else [start, languages[target]]
+
+    def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
+        prefixed = [self.prefix + text for text in texts]
+        return list(self.raw(prefixed, verbose=False)["input_ids"]) if texts else []
+
+    def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
+        encoded = self._target(text_target=list(texts), add_special_tokens=False, verbose=False)
+        return [[*ids, self.eos] for ids in encoded["input_ids"]]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        text = self.raw.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return " ".join(text.split())
+
+    def words(self, ids: Sequence[int]) -> list[str]:
+        """For each target token, the word that it is part of; "" for punctuation and the end."""
+        words: list[list[str]] = []
+        ended = True
+        for index, piece in zip(ids, self.raw.convert_ids_to_tokens(list(ids)), strict=True):
+            text = piece.removeprefix("▁").removesuffix("</w>")
+            in_word = index not in (self.eos, self.unknown) and any(map(str.isalnum, text))
+            if ended or piece.startswith("▁") or not in_word:
+                words.append([])
+            words[-1].append(text if in_word else "")
+            ended = piece.endswith("</w>") or not in_word
+        return ["".join(pieces) for pieces in words for _ in pieces]
