@@ -1,0 +1,1 @@
+"""Beam search, and translation with or without retrieval."""

@@ -1,0 +1,1 @@
+"""Datastores, and the indexes that search them."""

@@ -1,0 +1,124 @@
+"""Approximate search with faiss, its candidates re-scored against the true keys."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from knnmt_exp.errors import UserError
+from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.memory.exact import squared_distances
+from knnmt_exp.progress import progress
+
+TRAINING_KEYS_A_LIST = 40
+MIN_TRAINING_KEYS = 20_000
+GPU_MAX_RESULTS = 2_048  # faiss's limit on both k and probes
+log = logging.getLogger(__name__)
+
+
+def _faiss() -> Any:
+    try:
+        import faiss
+    except ImportError:
+        raise UserError(
+            'A store of this size needs faiss. Install one of `pip install ".[cpu]"` and '
+            '`pip install ".[gpu]"`, or set index.factory=exact.'
+        ) from None
+    return faiss
+
+
+def empty_index(factory: str, width: int) -> Any:
+    try:
+        return _faiss().index_factory(width, factory)
+    except RuntimeError as error:
+        raise _unusable(factory, f"keys of width {width}", error) from None
+
+
+def _unusable(factory: str, target: str, error: RuntimeError) -> UserError:
+    reason = str(error).rpartition("failed: ")[2].strip()
+    return UserError(f"index.factory={factory} does not suit {target}: {reason}. Try auto.")
+
+
+def training_keys(index: Any) -> int:
+    lists = getattr(_faiss().try_extract_index_ivf(index), "nlist", 0)
+    return max(MIN_TRAINING_KEYS, TRAINING_KEYS_A_LIST * lists)
+
+
+def code_bytes(index: Any) -> int:
+    """What the index keeps for each key. Graphs do not say, and keep the whole key."""
+    inverted = _faiss().try_extract_index_ivf(index)
+    return int(inverted.code_size if inverted else getattr(index, "code_size", 5 * index.d)) + 8
+
+
+def write_index(path: Path, store: Datastore, factory: str) -> None:
+    """Train on a sample, then add the keys a chunk at a time."""
+    faiss, index = _faiss(), empty_index(factory, store.width)
+    faiss.omp_set_num_threads(torch.get_num_threads())
+    if inverted := faiss.try_extract_index_ivf(index):
+        inverted.cp.niter, inverted.cp.min_points_per_centroid = 10, 1
+    size = min(len(store), training_keys(index))
+    sample = np.sort(np.random.default_rng(0).choice(len(store), size, replace=False))
+    log.info("Training %s on %d keys", factory, size)
+    try:
+        index.train(store.keys_at(sample).numpy())
+    except RuntimeError as error:
+        raise _unusable(factory, f"a store of {len(store)} keys", error) from None
+    with progress("indexing", len(store), "keys") as bar:
+        for keys in store.stream():
+            index.add(keys.numpy())
+            bar.update(len(keys))
+    with path.open("wb") as file:  # through Python, so that a full disk is an OSError
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+
+
+class FaissIndex:
+    """Keeps the k truly nearest of `rescore` x k candidates; 0 trusts faiss's own distances."""
+
+    def __init__(
+        self, path: Path, store: Datastore, probes: int, rescore: int, device: torch.device
+    ) -> None:
+        faiss = _faiss()
+        self._store, self._rescore = store, rescore
+        self._index = faiss.read_index(str(path))
+        if inverted := faiss.try_extract_index_ivf(self._index):
+            inverted.nprobe = min(probes, inverted.nlist, GPU_MAX_RESULTS)
+        self._on_gpu = device.type == "cuda" and self._move_to(device)
+
+    def _move_to(self, device: torch.device) -> bool:
+        faiss = _faiss()
+        if not faiss.get_num_gpus():
+            log.warning("faiss has no GPU support here, so it searches on the CPU.")
+            return False
+        # Lets faiss read and write CUDA tensors on torch's stream, with no trip to the host.
+        import faiss.contrib.torch_utils as _  # noqa: F401
+
+        options = faiss.GpuClonerOptions()
+        options.useFloat16 = True  # codes of 56 bytes or more need fp16 lookup tables
+        self._resources = faiss.StandardGpuResources()
+        try:
+            self._index = faiss.index_cpu_to_gpu(
+                self._resources, device.index, self._index, options
+            )
+        except RuntimeError as error:
+            log.warning("faiss cannot put this index on a GPU, so it stays on the CPU: %s", error)
+            return False
+        return True
+
+    def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        wanted = min(k * max(1, self._rescore), GPU_MAX_RESULTS)
+        if self._on_gpu:
+            distances, ids = self._index.search(queries.contiguous(), wanted)
+        else:
+            _faiss().omp_set_num_threads(torch.get_num_threads())  # it is per calling thread
+            found = self._index.search(queries.cpu().numpy(), wanted)
+            distances, ids = (torch.from_numpy(array).to(queries.device) for array in found)
+        if self._rescore:
+            distances = squared_distances(queries, self.keys(ids.clamp_min(0)))
+        nearest, places = distances.masked_fill(ids < 0, torch.inf).topk(k, largest=False)
+        return nearest.clamp_min(0), ids.gather(1, places)
+
+    def keys(self, ids: Tensor) -> Tensor:
+        return self._store.keys_at(ids.cpu().numpy()).to(ids.device)

@@ -1,0 +1,86 @@
+"""Choosing an index from a store's size."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+
+from knnmt_exp.artifacts.budget import Cost
+from knnmt_exp.artifacts.files import read_json, write_json
+from knnmt_exp.memory import approximate
+from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.memory.exact import ExactIndex
+from knnmt_exp.memory.retriever import Index, Retriever
+from knnmt_exp.schema import Auto, settings
+
+EXACT = "exact"
+# Up to this many bytes of keys, exact search on a CPU is as fast as faiss.
+CPU_EXACT_BYTES = 2**23
+GPU_CODE_BYTES = (64, 56, 48, 40, 32, 28, 24, 20, 16, 12, 8, 4, 3, 2, 1)
+
+
+@settings
+class IndexSettings:
+    factory: str = "auto"
+    probes: PositiveInt | Auto = "auto"
+    rescore: NonNegativeInt | Auto = "auto"
+
+
+@dataclass(frozen=True)
+class IndexPlan:
+    """`gpu_bytes` is the room for keys on the GPU; 0 on a CPU."""
+
+    factory: str
+    gpu_bytes: int = 0
+
+    @classmethod
+    def on(cls, device: torch.device, factory: str) -> "IndexPlan":
+        if device.type == "cpu" or factory != "auto":
+            return cls(factory)
+        return cls(factory, torch.cuda.get_device_properties(device).total_memory // 2)
+
+    def factory_for(self, keys: int, width: int) -> str:
+        if self.factory != "auto":
+            return self.factory
+        if 2 * keys * width <= (self.gpu_bytes or CPU_EXACT_BYTES):
+            return EXACT
+        lists = round(2 * math.sqrt(keys))
+        if self.gpu_bytes:
+            return f"IVF{lists},PQ{next(size for size in GPU_CODE_BYTES if width % size == 0)}np"
+        reduced = min(width, max(256, width // 2)) // 4 * 4
+        return f"PCAR{reduced},IVF{lists},PQ{reduced // 2}x4fs"
+
+    def cost(self, keys: int, width: int, on_gpu: bool) -> Cost:
+        factory = self.factory_for(keys, width)
+        if factory == EXACT:
+            return Cost(memory=0 if on_gpu else 6 * keys * width)  # in fp16, and packed in fp32
+        index = approximate.empty_index(factory, width)
+        codes = keys * approximate.code_bytes(index)
+        sample = 10 * width * min(keys, approximate.training_keys(index))
+        return Cost(disk=codes, memory=max(sample, 2 * codes))  # lists grow by doubling
+
+    def write(self, folder: Path, store: Datastore) -> None:
+        factory = self.factory_for(len(store), store.width)
+        if factory != EXACT:
+            approximate.write_index(folder / "index.faiss", store, factory)
+        write_json(folder / "index.json", {"factory": factory})
+
+
+def open_retriever(
+    folder: Path, store: Datastore, wanted: IndexSettings, device: torch.device
+) -> Retriever:
+    """Open the index that `IndexPlan.write` left in `folder`."""
+    index: Index
+    if read_json(folder / "index.json")["factory"] == EXACT:
+        index = ExactIndex(store.width, device)
+        for rows in store.chunks(index.block_size):
+            index.add(store.keys_at(rows))
+    else:
+        # A GPU would have to wait for the host's keys to re-score, so it probes more instead.
+        probes, rescore = (16, 4) if device.type == "cpu" else (32, 0)
+        probes = probes if wanted.probes == "auto" else wanted.probes
+        rescore = rescore if wanted.rescore == "auto" else wanted.rescore
+        index = approximate.FaissIndex(folder / "index.faiss", store, probes, rescore, device)
+    return Retriever(store, index, device)
