@@ -1,0 +1,1 @@
+"""Revised keys (Cao et al. 2023): mine key-query pairs, then move the keys offline."""

@@ -1,0 +1,101 @@
+"""The key reviser and its loss (Cao et al. 2023, equations 3 to 7)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from knnmt_exp.compute.runtime import Runtime
+from knnmt_exp.compute.workers import map_batches
+from knnmt_exp.memory.datastore import Datastore, Rows, write_datastore
+from knnmt_exp.progress import progress
+
+SAMPLE = 8_192
+WEIGHTS = "reviser.safetensors"
+
+
+@dataclass(frozen=True)
+class Counterparts:
+    """One corpus as the upstream and the downstream model see it. Their rows pair up."""
+
+    upstream: Datastore
+    downstream: Datastore
+    upstream_embedding: Tensor
+    downstream_embedding: Tensor
+
+    def features(self, rows: np.ndarray | slice) -> Tensor:
+        """[k; k'; Emb(v); Emb'(v)] for each row."""
+        tokens = torch.tensor(self.upstream.values[rows])
+        keys = [self.upstream.keys_at(rows), self.downstream.keys_at(rows)]
+        embeddings = [self.upstream_embedding, self.downstream_embedding]
+        return torch.cat(keys + [table.index_select(0, tokens) for table in embeddings], 1)
+
+
+class Reviser(nn.Module):
+    """A two-layer network with a ReLU, from a row's features to the shift of its key."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.up, self.down = nn.Linear(4 * width, hidden), nn.Linear(hidden, width)
+        for parameter in self.down.parameters():
+            nn.init.zeros_(parameter)  # so that training starts from the original keys
+        self.register_buffer("mean", torch.zeros(4 * width))
+        self.register_buffer("deviation", torch.ones(4 * width))
+
+    def save(self, folder: Path) -> None:
+        (folder / WEIGHTS).write_bytes(save(self.state_dict()))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Reviser":
+        weights = load_file(folder / WEIGHTS)
+        reviser = cls(*weights["down.weight"].shape)
+        reviser.load_state_dict(weights)
+        return reviser
+
+    def standardise_for(self, data: Counterparts) -> None:
+        """Embeddings and keys can differ a hundredfold in squared norm."""
+        size = len(data.upstream)
+        sample = data.features(np.linspace(0, size - 1, min(SAMPLE, size)).astype(np.int64))
+        deviation = sample.var(0, correction=0).view(4, -1).mean(1).sqrt().clamp_min(1e-6)
+        self.mean, self.deviation = sample.mean(0), deviation.repeat_interleave(data.upstream.width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        hidden = self.up((features - self.mean).div_(self.deviation)).relu_()
+        shift: Tensor = self.down(hidden).float() * self.deviation[0]  # in the keys' units
+        return shift
+
+
+def revision_loss(keys: Tensor, shifts: Tensor, mean_queries: Tensor, alpha: float) -> Tensor:
+    """Semantic distance plus alpha times semantic consistency, averaged over the pairs."""
+    distance = (keys + shifts - mean_queries).square().sum(1)
+    consistency = shifts.square().sum(1)
+    return (distance + alpha * consistency).mean()
+
+
+def write_revised(
+    folder: Path, reviser: Reviser, data: Counterparts, runtime: Runtime
+) -> Datastore:
+    """An ordinary datastore for the upstream model. It keeps the original's temperature scale."""
+    store, device = data.upstream, runtime.device
+    reviser = reviser.to(device).requires_grad_(False)
+
+    def revise(rows: slice) -> Tensor:
+        features = data.features(rows).to(device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=runtime.precision == "bf16"):
+            return (features[:, : store.width] + reviser(features)).half().cpu()
+
+    def revised() -> Iterator[tuple[int, Tensor]]:
+        with progress("revising", len(store), "keys") as bar:
+            for rows, keys in map_batches(revise, store.chunks(2_048), device):
+                yield rows.start, keys
+                bar.update(len(keys))
+
+    rows = Rows(store.values, store.offsets, store.lines)
+    return write_datastore(folder, store.owner, rows, store.width, revised(), store.scale)

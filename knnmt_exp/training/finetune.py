@@ -1,0 +1,78 @@
+"""Fine-tuning a translation model on one domain."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from knnmt_exp.corpus.tokens import Tokens
+from knnmt_exp.nmt.families import Parts
+from knnmt_exp.nmt.forced import Batch, logits, make_batch, tap
+from knnmt_exp.nmt.tokenizer import Tokenizer
+from knnmt_exp.training.loop import Learner
+from knnmt_exp.training.settings import FinetuneSettings
+from knnmt_exp.training.smoothed_loss import smoothed_loss
+
+Planned = tuple[Tokens, list[int]]
+
+
+class Finetuner(Learner):
+    """Adam with a linear warm-up and decay. The dev loss is not smoothed."""
+
+    def __init__(
+        self,
+        network: Any,
+        tokenizer: Tokenizer,
+        train: Tokens,
+        dev: Tokens | None,
+        settings: FinetuneSettings,
+        seed: int,
+    ) -> None:
+        super().__init__(seed)
+        self.network, self.settings = network.train(settings.dropout), settings
+        self.prompt, self.pad = tokenizer.prompt, tokenizer.pad
+        self.train_tokens, self.dev_tokens, self.has_dev = train, dev, dev is not None
+        for name, parameter in network.named_parameters():
+            # Sinusoids are constants: a saved model would get fresh ones when loaded.
+            if "embed_positions" in name and network.config.model_type != "mbart":
+                parameter.requires_grad_(False)
+
+    def _plan(self, tokens: Tokens | None) -> list[Planned]:
+        if tokens is None:
+            return []
+        return [(tokens, batch) for batch in tokens.batches(self.settings.batch_tokens)]
+
+    def train_plan(self, random: np.random.Generator) -> list[Planned]:
+        batches = self._plan(self.train_tokens)
+        return [batches[i] for i in random.permutation(len(batches))]
+
+    def dev_plan(self) -> list[Planned]:
+        return self._plan(self.dev_tokens)
+
+    def load(self, planned: Planned) -> Batch:
+        tokens, sentences = planned
+        sources, targets = (
+            [side[i] for i in sentences] for side in (tokens.sources, tokens.targets)
+        )
+        return make_batch(sources, targets, self.prompt, self.pad)
+
+    def loss(self, batch: Batch, training: bool) -> tuple[Tensor, int]:
+        with tap(self.network, "decoder_output") as states:  # so padding never meets the vocabulary
+            scores = logits(self.network, states(batch))
+        smoothing = self.settings.label_smoothing if training else 0.0
+        return smoothed_loss(scores, batch.labels, smoothing), len(batch.labels)
+
+    def configure_optimizers(self) -> Any:
+        rate = self.settings.lr
+        if rate == "auto":
+            rate = Parts(self.network).family.learning_rate
+        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        optimizer = torch.optim.Adam(learned, rate, betas=(0.9, 0.98), fused=True)
+        steps = self.trainer.estimated_stepping_batches
+        warmup = max(1, math.ceil(self.settings.warmup * steps))
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: min((step + 1) / warmup, (steps - step) / (steps - warmup + 1))
+        )
+        return [optimizer], [{"scheduler": schedule, "interval": "step"}]
