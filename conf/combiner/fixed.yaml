@@ -1,0 +1,2 @@
+# Plain kNN-MT: knn.lambda for every token.
+name: fixed

@@ -1,0 +1,112 @@
+defaults:
+  - _self_
+  - model: t5_small
+  - data: demo
+  - combiner: fixed
+  - experiment: null
+  - sweep: null
+  - ablation: null
+  - override hydra/help: knnmt
+  - override hydra/job_logging: knnmt
+
+stage: compare            # see --help
+dry_run: false            # only list what is cached and what would be built (or pruned)
+upstream: news            # news is the model as it is; X is the model fine-tuned on data.root/X
+downstream: null          # the folder under data.root to adapt to
+system: knn               # nmt, finetuned, knn, knn_finetuned or revised
+systems: [nmt, finetuned, knn, knn_finetuned, revised]  # what stage=compare compares
+split: test               # the split that is scored: test or dev
+seed: 1
+
+cache_dir: cache          # artefacts, shared by all runs
+output_dir: null          # by default a dated folder in outputs/, or in multirun/ for a sweep
+export: null              # copy what the stage made to this new folder, out of pruning's reach
+sweep_name: null          # groups a sweep's jobs in multirun/, in wandb and in reports
+
+model:
+  name: ???               # a hub id or a folder
+  revision: null          # a hub branch or commit
+  key_layer: ffn_input    # or decoder_output
+  prefix: null            # goes before each source; by default T5's own task prefix
+
+data:
+  src: ???                # each model preset sets its own two languages
+  tgt: ???
+  root: null              # holds DOMAIN/{train,dev,test}.LANG
+  train: null             # each of these three replaces one split: STEM for STEM.src and STEM.tgt
+  dev: null
+  test: null
+  encoding: utf-8         # of files with no byte-order mark
+  max_train: null         # use only the first so many training pairs
+  max_eval: null          # and so many of dev and of test
+
+knn:
+  k: 8                    # neighbours a token, the paper's N_k; at most 256
+  lambda: 0.5             # the neighbours' share of the probability
+  temperature: auto       # auto is 0.3 x the store's typical nearest squared distance
+
+search:
+  beam: 4
+  length_penalty: 1.0
+  max_length_ratio: 2.0   # a translation has at most ratio x source + extra tokens
+  max_length_extra: 10
+  batch_tokens: auto      # source tokens a batch: 1024 on a CPU, 8192 on a GPU
+
+index:
+  factory: auto           # auto (by size), exact, or a faiss string such as IVF4096,PQ64
+  probes: auto            # lists visited: 16 on a CPU, 32 on a GPU
+  rescore: auto           # re-score this many times k candidates exactly: 4 on a CPU, 0 on a GPU
+
+finetune:
+  epochs: 2               # the epoch with the best dev loss is kept
+  lr: auto                # 5e-4 for T5, 5e-5 for the others
+  warmup: 0.1             # share of the steps; the rate then falls linearly
+  label_smoothing: 0.1
+  dropout: false          # true uses the model's own rates
+  batch_tokens: 2048      # on each device
+  devices: 1              # more than one trains with DDP
+
+mining:
+  k: 8                    # neighbours a query
+  r: 30                   # percent of the retrieved keys that are kept
+
+reviser:
+  alpha: 2.0              # weight of the semantic consistency loss
+  hidden: 1024
+  epochs: 6
+  lr: 5e-4
+  batch_size: 512
+  devices: 1
+
+tune:
+  use: false              # true takes k, lambda and temperature from stage=tune, not from knn
+  decodes: 8              # decodes of dev for each system
+  ks: [4, 8, 16]
+
+comet:
+  enabled: false
+  model: Unbabel/wmt22-comet-da         # a hub name or a .ckpt file
+  command: .venv-comet/bin/comet-score  # where `make comet` puts it
+
+runtime:
+  device: auto            # cpu, cuda or cuda:N
+  precision: auto         # bf16 where it is native, else fp32; or fp32, bf16, int8
+  threads: auto
+
+wandb:
+  mode: offline           # online or disabled
+  project: knnmt_exp
+  entity: null
+  group: null             # by default the sweep's name
+  log_text: false         # true also logs the translations
+
+prune:
+  days: 30                # stage=prune removes what has not been used for this long
+
+hydra:
+  job:
+    name: knnmt_exp
+  run:
+    dir: ${first_set:${output_dir},outputs/${now:%Y-%m-%d_%H-%M-%S.%f}}
+  sweep:
+    dir: ${first_set:${output_dir},multirun/${first_set:${sweep_name},unnamed}/${now:%Y-%m-%d_%H-%M-%S.%f}}

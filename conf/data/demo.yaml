@@ -1,0 +1,2 @@
+# The gettext catalog that the `demo` extra installs.
+root: null

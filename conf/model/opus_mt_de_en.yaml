@@ -1,0 +1,6 @@
+# @package _global_
+model:
+  name: Helsinki-NLP/opus-mt-de-en
+data:
+  src: de
+  tgt: en

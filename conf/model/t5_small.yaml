@@ -1,0 +1,6 @@
+# @package _global_
+model:
+  name: google-t5/t5-small
+data:
+  src: en
+  tgt: de

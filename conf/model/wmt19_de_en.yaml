@@ -1,0 +1,6 @@
+# @package _global_
+model:
+  name: facebook/wmt19-de-en
+data:
+  src: de
+  tgt: en

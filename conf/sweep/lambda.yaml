@@ -1,0 +1,10 @@
+# @package _global_
+# The neighbours' share of the probability, on dev.
+sweep_name: lambda
+systems: [knn, revised]
+split: dev
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      knn.lambda: 0.2,0.35,0.5,0.65,0.8

@@ -1,0 +1,37 @@
+"""Letting paths and other text through Hydra's override grammar as they were typed."""
+
+import re
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+# A comma in one of these never starts a sweep.
+WHOLE = {"index.factory", "model.prefix", "cache_dir", "output_dir", "data.root"}
+TEXT = WHOLE | {
+    *("data.train", "data.dev", "data.test", "upstream", "downstream", "export"),
+    *("model.name", "comet.model", "comet.command", "report.runs"),
+    *("wandb.project", "wandb.entity", "wandb.group"),
+}
+_FOR_HYDRA = re.compile(r"""null$|['"]|choice\(|.*\$\{""")
+
+
+def quote_text(arguments: list[str]) -> list[str]:
+    """Quote the values of text settings, which may hold umlauts, spaces, commas or `=`."""
+    sweeping = any(
+        argument in ("-m", "--multirun", "hydra.mode=MULTIRUN") or argument.startswith("sweep=")
+        for argument in arguments
+    )
+
+    def quoted(argument: str) -> str:
+        key, _, value = argument.partition("=")
+        if key not in TEXT or not value or _FOR_HYDRA.match(value):
+            return argument
+        texts = value.split(",") if sweeping and key not in WHOLE else [value]
+        return f"{key}=" + ",".join(map(_literal, texts))
+
+    return [quoted(argument) for argument in arguments]
+
+
+def _literal(text: str) -> str:
+    if re.fullmatch(r"[A-Za-z./][\w./-]*", text, re.ASCII):
+        return text
+    return QuotedString(text, Quote.single).with_quotes()

@@ -1,0 +1,95 @@
+"""Scoring systems side by side."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.step import Step
+from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.pipeline.settings import System
+from knnmt_exp.pipeline.steps.comet import CometStep
+from knnmt_exp.results import BASELINE
+from knnmt_exp.scoring.surface import Scored, bleu, chrf, paired_bootstrap
+
+log = logging.getLogger(__name__)
+
+
+def evaluation_steps(recipes: Recipes, systems: Sequence[System]) -> list[Step[Any]]:
+    corpus = recipes.domain[recipes.settings.split]
+    steps: list[Step[Any] | None] = [recipes.upstream.tokens(corpus)]
+    for system in systems:
+        steps += [recipes.hypotheses(system), recipes.accuracy(system)]
+    return [step for step in steps if step]
+
+
+def evaluate_systems(
+    recipes: Recipes, cache: Cache, systems: Sequence[System], headline: System
+) -> tuple[dict[str, Any], dict[str, Sequence[str]]]:
+    """The record of the systems' scores, and their translations."""
+    settings = recipes.settings
+    corpus = recipes.domain[settings.split]
+    lines = {system: cache.load(recipes.hypotheses(system)) for system in systems}
+    texts: dict[str, Sequence[str]] = {
+        name: [line.text for line in lines[name]] for name in systems
+    }
+    scores = _scores(recipes, cache, corpus, texts)
+    records: dict[str, dict[str, Any]] = {}
+    for system in systems:
+        record = records[system] = {name: scored.score for name, scored in scores[system].items()}
+        record["cut_short"] = cut_short = sum(line.cut_short for line in lines[system])
+        if cut_short:
+            log.warning(
+                "%s: %d translation(s) reached the length limit (search.max_length_ratio).",
+                system,
+                cut_short,
+            )
+        if retrieval := recipes.system(system).retrieval:
+            record["knn"] = retrieval.resolved(cache)
+        if accuracy := recipes.accuracy(system):
+            record["retrieval_accuracy"] = cache.load(accuracy)
+        if BASELINE in systems and system != BASELINE:
+            record["against_knn"] = {
+                name: paired_bootstrap(scored, scores[BASELINE][name])
+                for name, scored in scores[system].items()
+            }
+    return {
+        "split": settings.split,
+        "system": headline,
+        **{name: scored.score for name, scored in scores[headline].items()},
+        "signatures": {name: scored.signature for name, scored in scores[headline].items()},
+        "systems": records,
+        "evaluated": _describe(recipes, cache, corpus),
+    }, texts
+
+
+def _scores(
+    recipes: Recipes, cache: Cache, corpus: Corpus, texts: dict[str, Sequence[str]]
+) -> dict[str, dict[str, Scored]]:
+    """Always against the raw references: the tokenizer may have lost characters of them."""
+    settings, references = recipes.settings, corpus.targets
+    scores = {
+        system: {"bleu": bleu(text, references, settings.data.tgt), "chrf": chrf(text, references)}
+        for system, text in texts.items()
+    }
+    if settings.comet.enabled:
+        outputs = tuple(Corpus.of(system, corpus.sources, text) for system, text in texts.items())
+        step = CometStep.of(corpus, outputs, settings.comet, recipes.runtime.on_gpu)
+        for system, row in zip(texts, cache.load(step), strict=True):
+            scores[system]["comet"] = Scored(settings.comet.model, row[corpus.filled_lines(), None])
+    return scores
+
+
+def _describe(recipes: Recipes, cache: Cache, corpus: Corpus) -> dict[str, Any]:
+    sentences = len(corpus.filled_lines())
+    overlap = corpus.overlap(recipes.domain["train"]) if recipes.domain.has("train") else 0
+    if overlap:
+        log.warning(
+            "%d of the %d sources of %s are also in train, which flatters every adapted system.",
+            overlap,
+            sentences,
+            corpus.name,
+        )
+    unknown = cache.load(recipes.upstream.tokens(corpus)).summary["unknown_share"]
+    return {"sentences": sentences, "overlap": overlap, "unknown_share": unknown}

@@ -1,0 +1,109 @@
+"""From settings to the steps that they ask for. Nothing is built here."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from knnmt_exp.combiners.base import KnnSettings
+from knnmt_exp.compute.runtime import start
+from knnmt_exp.corpus.splits import Domain, Split
+from knnmt_exp.errors import UserError
+from knnmt_exp.nmt.checkpoint import find_checkpoint
+from knnmt_exp.nmt.languages import Direction
+from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
+from knnmt_exp.pipeline.steps.decoding import (
+    AccuracyStep,
+    HypothesesStep,
+    RetrievalRecipe,
+    SystemRecipe,
+)
+from knnmt_exp.pipeline.steps.memory import ConfidenceStep, KeysStep, RetrieverRecipe, StoreStep
+from knnmt_exp.pipeline.steps.models import FinetuneStep, ModelRecipe
+from knnmt_exp.pipeline.steps.revision import NeighboursStep, PairsStep, RevisedStep, ReviserStep
+from knnmt_exp.pipeline.steps.tuning import TuneStep
+
+WITH_RETRIEVAL = ("knn", "knn_finetuned", "revised")
+
+
+class Recipes:
+    """A split is read only when a step needs it, so tuning never opens the test set."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.domain = Domain.downstream(settings.data, settings.downstream)
+        self.runtime = start(settings.runtime)
+
+    @cached_property
+    def upstream(self) -> ModelRecipe:
+        model, data = self.settings.model, self.settings.data
+        direction = Direction(data.src, data.tgt, model.prefix)
+        checkpoint = find_checkpoint(model.name, model.revision)
+        base = ModelRecipe(checkpoint, direction, self.runtime.without_int8())
+        if self.settings.upstream == BASE_DOMAIN:
+            return base
+        domain = Domain.under_root(data, self.settings.upstream, "upstream")
+        return replace(base, weights=self._finetune(base, domain))
+
+    @property
+    def finetune(self) -> FinetuneStep:
+        return self._finetune(self.upstream, self.domain)
+
+    def _finetune(self, parent: ModelRecipe, domain: Domain) -> FinetuneStep:
+        train = parent.tokens(domain["train"])
+        dev = parent.tokens(domain["dev"]) if domain.has("dev") else None
+        settings = self.settings
+        return FinetuneStep(parent, train, dev, settings.finetune, settings.seed, domain.name)
+
+    def model(self, system: System) -> ModelRecipe:
+        if system in ("finetuned", "knn_finetuned"):
+            return replace(self.upstream, weights=self.finetune)
+        return self.upstream
+
+    def keys(self, system: System, split: Split = "train") -> KeysStep:
+        model = self.model(system)
+        return KeysStep(model, model.tokens(self.domain[split]), self.settings.model.key_layer)
+
+    @property
+    def pairs(self) -> PairsStep:
+        neighbours = NeighboursStep(self.retriever("knn_finetuned"), self.settings.mining.k)
+        return PairsStep(neighbours, self.keys("knn"), self.settings.mining.r)
+
+    @property
+    def reviser(self) -> ReviserStep:
+        return ReviserStep(self.pairs, self.settings.reviser, self.settings.seed)
+
+    def store(self, system: System) -> StoreStep:
+        return RevisedStep(self.reviser) if system == "revised" else self.keys(system)
+
+    def retriever(self, system: System) -> RetrieverRecipe:
+        return RetrieverRecipe.over(self.store(system), self.settings.index)
+
+    def tuned(self, system: System) -> TuneStep:
+        if system not in WITH_RETRIEVAL:
+            raise UserError(
+                f"system={system} has nothing to tune. Use {', '.join(WITH_RETRIEVAL)}."
+            )
+        tune, dev = self.settings.tune, self.keys(system, "dev")
+        retrieval = RetrievalRecipe(self.retriever(system), KnnSettings(), self.settings.combiner)
+        confidence, ks = ConfidenceStep(dev.model, dev.tokens), tuple(sorted(set(tune.ks)))
+        return TuneStep(self._plain(system), retrieval, dev, confidence, tune.decodes, ks)
+
+    def _plain(self, system: System) -> SystemRecipe:
+        model = replace(self.model(system), runtime=self.runtime)
+        return SystemRecipe(system, model, self.settings.search)
+
+    def system(self, system: System) -> SystemRecipe:
+        if system not in WITH_RETRIEVAL:
+            return self._plain(system)
+        knn = self.tuned(system) if self.settings.tune.use else self.settings.knn
+        retrieval = RetrievalRecipe(self.retriever(system), knn, self.settings.combiner)
+        return replace(self._plain(system), retrieval=retrieval)
+
+    def hypotheses(self, system: System) -> HypothesesStep:
+        return HypothesesStep(self.system(system), self.domain[self.settings.split])
+
+    def accuracy(self, system: System) -> AccuracyStep | None:
+        """Measured on dev, as in the paper. None without retrieval or without a dev split."""
+        retrieval = self.system(system).retrieval
+        if retrieval is None or not self.domain.has("dev"):
+            return None
+        return AccuracyStep.of(retrieval, self.keys(system, "dev"))

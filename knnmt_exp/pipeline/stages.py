@@ -1,0 +1,173 @@
+"""The stages. `run` does one by name and keeps its record; the others return what they made."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.files import read_json
+from knnmt_exp.artifacts.housekeeping import check_export, export
+from knnmt_exp.artifacts.step import Step, lineage, parents
+from knnmt_exp.combiners.base import KnnSettings
+from knnmt_exp.decoding.translator import Translator
+from knnmt_exp.errors import UserError
+from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.pipeline.evaluation import evaluate_systems, evaluation_steps
+from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
+from knnmt_exp.pipeline.steps.models import HISTORY, TokensStep
+from knnmt_exp.pipeline.steps.tuning import TUNING, read_choice
+from knnmt_exp.results import Result, write_hypotheses, write_result
+from knnmt_exp.revision.mining import Pairs
+from knnmt_exp.revision.reviser import Reviser
+from knnmt_exp.scoring.comet import require_comet
+
+log = logging.getLogger(__name__)
+
+# What each stage asks the cache for. The first step is what it makes.
+STAGES: dict[str, Callable[[Recipes], list[Step[Any]]]] = {
+    "datastore": lambda recipes: _store_and_index(recipes, recipes.settings.system),
+    "finetune": lambda recipes: [recipes.finetune],
+    "mine": lambda recipes: [recipes.pairs],
+    "train_reviser": lambda recipes: [recipes.reviser],
+    "revise": lambda recipes: _store_and_index(recipes, "revised"),
+    "tune": lambda recipes: [recipes.tuned(recipes.settings.system)],
+    "evaluate": lambda recipes: evaluation_steps(recipes, [recipes.settings.system]),
+    "compare": lambda recipes: evaluation_steps(recipes, recipes.settings.systems),
+}
+SCORING_STAGES = ("evaluate", "compare")
+
+
+def datastore(settings: Settings) -> Datastore:
+    """The store that `settings.system` searches, with its index built."""
+    return Datastore(_folder("datastore", settings))
+
+
+def finetune(settings: Settings) -> Path:
+    """A Hugging Face folder: the upstream model, fine-tuned on the downstream domain."""
+    return _folder("finetune", settings)
+
+
+def mine(settings: Settings) -> Pairs:
+    """The filtered key-query pairs."""
+    return Pairs(_folder("mine", settings))
+
+
+def train_reviser(settings: Settings) -> Reviser:
+    return Reviser.load(_folder("train_reviser", settings))
+
+
+def revise(settings: Settings) -> Datastore:
+    """The upstream model's store with revised keys."""
+    return Datastore(_folder("revise", settings))
+
+
+def tune(settings: Settings) -> KnnSettings:
+    """The k, lambda and temperature that score best on dev."""
+    return read_choice(_folder("tune", settings))
+
+
+def evaluate(settings: Settings) -> Result:
+    """Translate and score with `settings.system`."""
+    return run("evaluate", settings)
+
+
+def compare(settings: Settings) -> Result:
+    """Translate and score with each of `settings.systems`, and test each against kNN-MT."""
+    return run("compare", settings)
+
+
+def translator(settings: Settings) -> Translator:
+    """`settings.system`, ready for your own sentences."""
+    system = Recipes(settings).system(settings.system)
+    with Cache(settings.cache_dir) as cache:
+        cache.prepare(*parents(system))
+        return system.load(cache)
+
+
+def plan(stage: str, settings: Settings) -> list[tuple[str, bool]]:
+    """Each artefact that the stage needs, and whether it is cached. Builds nothing."""
+    if is_diagonal(settings):
+        return []
+    steps = STAGES[stage](Recipes(settings))
+    with Cache(settings.cache_dir) as cache:
+        missing = cache.missing(*steps)
+    return [(str(step), step not in missing) for step in lineage(*steps)]
+
+
+def is_diagonal(settings: Settings) -> bool:
+    return settings.upstream == settings.downstream != BASE_DOMAIN
+
+
+def run(stage: str, settings: Settings, **notes: Any) -> Result:
+    """Do a stage, and write its record with the `notes` to `settings.output_dir`, if set."""
+    result: Result = {"stage": stage, "upstream": settings.upstream, **notes}
+    if is_diagonal(settings):
+        result |= {"downstream": settings.downstream, "status": "skipped"}
+    else:
+        result |= {"status": "done", **_perform(stage, settings)}
+    result["settings"] = settings.to_dict()
+    if settings.output_dir:
+        write_result(settings.output_dir, result)
+    return result
+
+
+def _perform(stage: str, settings: Settings) -> Result:
+    _check_first(stage, settings)
+    recipes = Recipes(settings)
+    steps = STAGES[stage](recipes)
+    with Cache(settings.cache_dir) as cache:
+        cache.prepare(*steps)
+        result = {"downstream": recipes.domain.name, **_provenance(cache, steps)}
+        if stage in SCORING_STAGES:
+            systems = settings.systems if stage == "compare" else (settings.system,)
+            headline = settings.system if settings.system in systems else systems[-1]
+            scores, texts = evaluate_systems(recipes, cache, systems, headline)
+            if settings.output_dir:
+                write_hypotheses(settings.output_dir, texts, headline)
+            return result | scores
+        folder = cache.folder(steps[0])
+        if settings.export:
+            export(folder, settings.export)
+        if stage == "tune":
+            result |= read_json(folder / TUNING)
+        return result | {"made": str(steps[0]), "folder": str(settings.export or folder)}
+
+
+def _check_first(stage: str, settings: Settings) -> None:
+    """Fail now on what would otherwise fail after the long work."""
+    if settings.comet.enabled and stage in SCORING_STAGES:
+        require_comet(settings.comet)
+    if settings.export:
+        if stage in SCORING_STAGES:
+            raise UserError("export= goes with stage=datastore, finetune or revise.")
+        check_export(settings.export, settings.cache_dir)
+    if settings.output_dir:
+        settings.output_dir.mkdir(parents=True, exist_ok=True)
+
+
+def _provenance(cache: Cache, steps: list[Step[Any]]) -> Result:
+    """The text and the training behind a result, whether they were cached or not."""
+    corpora, training = {}, {}
+    for step in lineage(*steps):
+        if isinstance(step, TokensStep):
+            summary = corpora[step.name] = cache.load(step).summary
+            if too_long := summary["dropped"]["too_long"]:
+                log.warning(
+                    "%s: %d pair(s) are too long to store or train on.", step.name, too_long
+                )
+        elif (history := cache.folder(step) / HISTORY).exists():
+            training[str(step)] = read_json(history)
+    return {"corpora": corpora, "training": training}
+
+
+def _store_and_index(recipes: Recipes, system: System) -> list[Step[Any]]:
+    retriever = recipes.retriever(system)
+    return [retriever.store, retriever.index]
+
+
+def _folder(stage: str, settings: Settings) -> Path:
+    if is_diagonal(settings):
+        raise UserError(f"upstream and downstream are both {settings.upstream}. Change one.")
+    return Path(run(stage, settings)["folder"])

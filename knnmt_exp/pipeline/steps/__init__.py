@@ -1,0 +1,1 @@
+"""One step class for each kind of artefact."""

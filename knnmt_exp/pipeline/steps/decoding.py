@@ -1,0 +1,117 @@
+"""Translations, and how often retrieval alone names the right token."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from knnmt_exp.artifacts.budget import Cost
+from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.files import read_json, write_json
+from knnmt_exp.artifacts.step import Step
+from knnmt_exp.combiners.base import KnnSettings
+from knnmt_exp.combiners.fixed import Fixed, FixedSettings
+from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.decoding.stepper import Retrieval
+from knnmt_exp.decoding.translator import SearchSettings, Translation, Translator
+from knnmt_exp.nmt.tokenizer import Tokenizer
+from knnmt_exp.pipeline.steps.memory import KeysStep, RetrieverRecipe
+from knnmt_exp.pipeline.steps.models import ModelRecipe
+from knnmt_exp.scoring.retrieval import accuracy, content_words
+
+KnnChoice = KnnSettings | Step[KnnSettings]
+
+
+def chosen(knn: KnnChoice, cache: Cache) -> KnnSettings:
+    return cache.load(knn) if isinstance(knn, Step) else knn
+
+
+@dataclass(frozen=True)
+class RetrievalRecipe:
+    retriever: RetrieverRecipe
+    knn: KnnChoice
+    combiner: FixedSettings
+
+    def resolved(self, cache: Cache) -> dict[str, float]:
+        knn, scale = chosen(self.knn, cache), cache.load(self.retriever.store).scale
+        return {"k": knn.k, "lambda": knn.lambda_, "temperature": knn.temperature_for(scale)}
+
+    def load(self, cache: Cache) -> Retrieval:
+        knn, retriever = chosen(self.knn, cache), self.retriever.load(cache)
+        combiner = Fixed(knn.lambda_, knn.temperature_for(retriever.store.scale))
+        return Retrieval(retriever, combiner, knn.k)
+
+
+@dataclass(frozen=True)
+class SystemRecipe:
+    name: str = field(compare=False)
+    model: ModelRecipe
+    search: SearchSettings
+    retrieval: RetrievalRecipe | None = None
+
+    def load(self, cache: Cache) -> Translator:
+        retrieval = self.retrieval and self.retrieval.load(cache)
+        return Translator(self.model.load(cache), self.search, retrieval)
+
+    def memory(self, cache: Cache) -> float:
+        index = self.retrieval.retriever.index.cost(cache).memory if self.retrieval else 0
+        return self.model.memory + index
+
+
+@dataclass(frozen=True)
+class HypothesesStep(Step[list[Translation]]):
+    kind = "hypotheses"
+    system: SystemRecipe
+    corpus: Corpus
+
+    @property
+    def name(self) -> str:
+        return f"{self.corpus.name} by {self.system.name}, {self.system.model.name}"
+
+    def cost(self, cache: Cache) -> Cost:
+        return Cost(memory=self.system.memory(cache))
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        write_json(folder / "lines.json", self.system.load(cache).translate(self.corpus.sources))
+
+    def read(self, folder: Path) -> list[Translation]:
+        return [Translation(*line) for line in read_json(folder / "lines.json")]
+
+
+@dataclass(frozen=True)
+class AccuracyStep(Step[dict[str, float | None]]):
+    """How often the neighbours' most probable token is the reference's, under teacher forcing."""
+
+    kind = "accuracy"
+    retriever: RetrieverRecipe
+    queries: KeysStep
+    knn: KnnChoice
+
+    @classmethod
+    def of(cls, retrieval: RetrievalRecipe, queries: KeysStep) -> "AccuracyStep":
+        """Lambda plays no part, so a sweep over it shares one of these."""
+        knn = retrieval.knn
+        if isinstance(knn, KnnSettings):
+            knn = KnnSettings(k=knn.k, temperature=knn.temperature)
+        return cls(retrieval.retriever, queries, knn)
+
+    @property
+    def name(self) -> str:
+        return f"{self.queries.tokens.name} in {self.retriever.store.name}"
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        retriever, knn = self.retriever.load(cache), chosen(self.knn, cache)
+        queries, temperature = cache.load(self.queries), knn.temperature_for(retriever.store.scale)
+        correct = np.zeros(len(queries), bool)
+        for rows, found in retriever.search_all(queries, knn.k):
+            best = found.by_token(found.softmax(temperature)).argmax(1, keepdim=True)
+            guesses = found.tokens.masked_fill(~found.valid, -1).gather(1, best)[:, 0]
+            correct[rows] = guesses.cpu().numpy() == queries.values[rows]
+        model, targets = self.queries.model, cache.load(self.queries.tokens).targets
+        tokenizer = Tokenizer(model.base, model.direction)
+        words = [word for i in range(len(targets)) for word in tokenizer.words(targets[i])]
+        content = content_words(words, model.direction.tgt)
+        write_json(folder / "accuracy.json", accuracy(correct, content))
+
+    def read(self, folder: Path) -> dict[str, float | None]:
+        return dict(read_json(folder / "accuracy.json"))

@@ -1,0 +1,128 @@
+"""From the downstream store's neighbours to the revised keys."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from knnmt_exp.artifacts.budget import Cost
+from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.files import open_array, write_json
+from knnmt_exp.artifacts.step import Step
+from knnmt_exp.pipeline.steps.memory import KeysStep, RetrieverRecipe, StoreStep
+from knnmt_exp.pipeline.steps.models import HISTORY, WORKING_MEMORY
+from knnmt_exp.revision.mining import Pairs, write_neighbours, write_pairs
+from knnmt_exp.revision.reviser import Counterparts, Reviser, write_revised
+from knnmt_exp.training.settings import ReviserSettings
+
+
+@dataclass(frozen=True)
+class NeighboursStep(Step[np.ndarray]):
+    kind = "neighbours"
+    downstream: RetrieverRecipe
+    k: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.downstream.store.name}, k={self.k}"
+
+    def cost(self, cache: Cache) -> Cost:
+        keys, _ = self.downstream.store.shape(cache)
+        return Cost(disk=4 * keys * self.k, memory=self.downstream.index.cost(cache).memory)
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        write_neighbours(folder / "neighbours.npy", self.downstream.load(cache), self.k)
+
+    def read(self, folder: Path) -> np.ndarray:
+        return open_array(folder / "neighbours.npy")
+
+
+@dataclass(frozen=True)
+class PairsStep(Step[Pairs]):
+    kind = "pairs"
+    neighbours: NeighboursStep
+    upstream: KeysStep
+    r: float
+
+    def __post_init__(self) -> None:
+        if self.upstream.tokens != self.downstream.tokens:
+            raise ValueError("Two sets of keys pair up only if they came from the same tokens.")
+
+    @property
+    def downstream(self) -> KeysStep:
+        return self.neighbours.downstream.store.source
+
+    @property
+    def name(self) -> str:
+        return f"{self.upstream.name}, r={self.r:g}"
+
+    def cost(self, cache: Cache) -> Cost:
+        keys, width = self.upstream.shape(cache)
+        # The kept keys are the most retrieved, so they hold more than their share of the links.
+        links = keys * self.neighbours.k * min(1, 2 * self.r / 100)
+        memory = max(48 * keys, 20 * links) + WORKING_MEMORY
+        return Cost(disk=keys * self.r / 100 * (2 * width + 8), memory=memory)
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        write_pairs(folder, cache.load(self.neighbours), cache.load(self.upstream), self.r)
+
+    def read(self, folder: Path) -> Pairs:
+        return Pairs(folder)
+
+    def counterparts(self, cache: Cache) -> Counterparts:
+        up, down = self.upstream, self.downstream
+        embeddings = up.model.embedding(cache), down.model.embedding(cache)
+        return Counterparts(cache.load(up), cache.load(down), *embeddings)
+
+
+@dataclass(frozen=True)
+class ReviserStep(Step[Reviser]):
+    """Both models are among its ancestors, through the pairs."""
+
+    kind = "reviser"
+    pairs: PairsStep
+    settings: ReviserSettings
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.pairs.name}, alpha={self.settings.alpha:g}"
+
+    def cost(self, cache: Cache) -> Cost:
+        model = self.pairs.upstream.model
+        weights = 4 * 5 * model.size.width * self.settings.hidden
+        return Cost(disk=weights, scratch=6 * weights, memory=2 * model.memory + 4 * weights)
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        from knnmt_exp.training.loop import fit  # Lightning takes seconds to import
+        from knnmt_exp.training.reviser import ReviserLearner
+
+        data, pairs = self.pairs.counterparts(cache), cache.load(self.pairs)
+        learner = ReviserLearner(data, pairs, self.settings, self.seed)
+        epochs, devices = self.settings.epochs, self.settings.devices
+        runtime = self.pairs.upstream.model.runtime
+        write_json(
+            folder / HISTORY, fit(learner, epochs, devices, runtime, cache.checkpoints(self))
+        )
+        learner.reviser.save(folder)
+
+    def read(self, folder: Path) -> Reviser:
+        return Reviser.load(folder)
+
+
+@dataclass(frozen=True)
+class RevisedStep(StoreStep):
+    kind = "revised"
+    reviser: ReviserStep
+
+    @property
+    def name(self) -> str:
+        return f"revised {self.reviser.name}"
+
+    @property
+    def source(self) -> KeysStep:
+        return self.reviser.pairs.upstream
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        data = self.reviser.pairs.counterparts(cache)
+        write_revised(folder, cache.load(self.reviser), data, self.source.model.runtime)

@@ -1,0 +1,43 @@
+"""The files that a run leaves in its output folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from knnmt_exp.artifacts.files import read_versioned, write_json, write_text
+
+FORMAT = 1
+RESULT = "result.json"
+BASELINE = "knn"
+
+Result = dict[str, Any]
+
+
+def write_result(folder: Path, result: Result) -> None:
+    write_json(folder / RESULT, {"format": FORMAT, **result})
+
+
+def read_result(path: Path) -> Result:
+    return read_versioned(path, FORMAT)
+
+
+def write_hypotheses(folder: Path, texts: Mapping[str, Sequence[str]], headline: str) -> None:
+    """hypotheses.txt is the headline system's; with several systems each also has its own file."""
+    files = {"hypotheses.txt": texts[headline]}
+    if len(texts) > 1:
+        files |= {f"hypotheses.{system}.txt": lines for system, lines in texts.items()}
+    for name, lines in files.items():
+        write_text(folder / name, "".join(f"{line}\n" for line in lines))
+
+
+def flatten(tree: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
+    """Nested mappings as one, with names such as `knn.lambda`."""
+    flat = {}
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= {
+                f"{name}{separator}{key}": leaf for key, leaf in flatten(value, separator).items()
+            }
+        else:
+            flat[name] = value
+    return flat

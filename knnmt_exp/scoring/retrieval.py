@@ -1,0 +1,23 @@
+"""Retrieval accuracy (Cao et al. 2023, section 2.2)."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import stopwordsiso
+
+
+def content_words(words: Sequence[str], language: str) -> np.ndarray | None:
+    """Which words are neither punctuation ("") nor stop words. None if no list is known."""
+    stop_words = stopwordsiso.stopwords(re.split("[-_]", language.lower())[0])
+    if not stop_words:
+        return None
+    return np.array([bool(word) and word.lower() not in stop_words for word in words])
+
+
+def accuracy(correct: np.ndarray, content: np.ndarray | None) -> dict[str, float | None]:
+    """In percent, over all tokens and over the tokens of content words."""
+    of_content = (
+        100 * float(correct[content].mean()) if content is not None and content.any() else None
+    )
+    return {"all": 100 * float(correct.mean()), "content": of_content}
