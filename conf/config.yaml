@@ -55,7 +55,7 @@ search:
 index:
   factory: auto           # auto (by size), exact, or a faiss string such as IVF4096,PQ64
   probes: auto            # lists visited: 16 on a CPU, 32 on a GPU
-  rescore: auto           # re-score this many times k candidates exactly: 4 on a CPU, 0 on a GPU
+  rescore: auto           # re-score this many times k candidates exactly: 3 on a CPU, 0 on a GPU
 
 finetune:
   epochs: 2               # the epoch with the best dev loss is kept
@@ -90,7 +90,7 @@ comet:
 
 runtime:
   device: auto            # cpu, cuda or cuda:N
-  precision: auto         # bf16 where it is native, else fp32; or fp32, bf16, int8
+  precision: auto         # bf16 where it is native, else fp32; or name one
   threads: auto
 
 wandb:

@@ -20,25 +20,6 @@ def frozen_linear(weight: Tensor, bias: Tensor | None = None) -> Linear:
     return lambda x: torch.ops.mkldnn._linear_pointwise.default(x, packed, bias, "none", [], "")
 
 
-def int8_linear(weight: Tensor, bias: Tensor | None = None) -> Linear:
-    """The same in 8 bits. Each input row has its own scale, so rows cannot affect each other."""
-    scales = weight.float().abs().amax(1).clamp_min(1e-8) / 127
-    integers = (weight / scales[:, None]).round().to(torch.int8)
-    packed = torch.ops.onednn.qlinear_prepack(integers, [TYPICAL_ROWS, weight.shape[1]])
-    no_offsets, rounded_zero = torch.zeros(len(scales), dtype=torch.long), torch.tensor(128.5)
-
-    def apply(x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2).float()
-        steps = rows.abs().amax(1, keepdim=True).clamp_min_(1e-8).div_(127)
-        rows = torch.addcdiv(rounded_zero, rows, steps).to(torch.uint8)
-        rows = torch.ops.onednn.qlinear_pointwise.default(
-            rows, 1.0, 128, packed, scales, no_offsets, None, 1.0, 0, x.dtype, "none", [], ""
-        ).mul_(steps.to(x.dtype))
-        return (rows if bias is None else rows.add_(bias)).view(*x.shape[:-1], -1)
-
-    return apply
-
-
 def _packable(weight: Tensor) -> bool:
     if not (weight.is_cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")):
         return False

@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import torch
@@ -11,22 +11,22 @@ from pydantic import Field, PositiveInt
 from knnmt_exp.errors import UserError
 from knnmt_exp.schema import Auto, settings
 
+Precision = Literal["fp32", "bf16"]
 CPU = torch.device("cpu")
 
 
 @settings
 class RuntimeSettings:
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
-    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
+    precision: Precision | Auto = "auto"
     threads: PositiveInt | Auto = "auto"
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """Resolved settings. `int8` is for the decoding step; all else runs in `precision`."""
+    """Resolved settings. Only the precision counts towards an artefact's identity."""
 
-    precision: Literal["fp32", "bf16"] = "fp32"
-    int8: bool = False
+    precision: Precision = "fp32"
     device: torch.device = field(default=CPU, compare=False)
 
     @property
@@ -36,9 +36,6 @@ class Runtime:
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
-
-    def without_int8(self) -> "Runtime":
-        return replace(self, int8=False)
 
 
 def start(wanted: RuntimeSettings) -> Runtime:
@@ -52,11 +49,8 @@ def start(wanted: RuntimeSettings) -> Runtime:
     if wanted.threads != "auto":
         torch.set_num_threads(wanted.threads)
     _keep_freed_memory()
-    if wanted.precision == "fp32" or wanted.precision == "bf16":
-        return Runtime(wanted.precision, False, device)
-    if wanted.precision == "int8" and not has_int8(device):
-        raise UserError("int8 needs an x86 CPU with VNNI. Set runtime.precision=auto.")
-    return Runtime("bf16" if has_bf16(device) else "fp32", wanted.precision == "int8", device)
+    fastest: Precision = "bf16" if has_bf16(device) else "fp32"
+    return Runtime(fastest if wanted.precision == "auto" else wanted.precision, device)
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -64,12 +58,6 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-def has_int8(device: torch.device) -> bool:
-    """Without VNNI, sums of 8-bit products can overflow."""
-    features = torch.cpu.get_capabilities()
-    return device.type == "cpu" and bool(features.get("avx512_vnni") or features.get("avx_vnni"))
 
 
 def _keep_freed_memory() -> None:

@@ -1,6 +1,7 @@
 """Approximate search with faiss, its candidates re-scored against the true keys."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from knnmt_exp.compute.kernels import frozen_linear, top_k
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.exact import squared_distances
@@ -59,6 +61,8 @@ def write_index(path: Path, store: Datastore, factory: str) -> None:
     faiss.omp_set_num_threads(torch.get_num_threads())
     if inverted := faiss.try_extract_index_ivf(index):
         inverted.cp.niter, inverted.cp.min_points_per_centroid = 10, 1
+        if isinstance(quantised := faiss.downcast_index(inverted), faiss.IndexIVFPQ):
+            quantised.do_polysemous_training = False  # slow, and serves a search we never use
     size = min(len(store), training_keys(index))
     sample = np.sort(np.random.default_rng(0).choice(len(store), size, replace=False))
     log.info("Training %s on %d keys", factory, size)
@@ -74,11 +78,38 @@ def write_index(path: Path, store: Datastore, factory: str) -> None:
         faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
 
 
+class _FastScan:
+    """The default CPU index, with its two dense products done by torch.
+
+    They take three times as long in the BLAS that faiss ships, and grow with the store.
+    """
+
+    def __init__(self, index: Any) -> None:
+        faiss = _faiss()
+        self._owner, self._lists = index, faiss.downcast_index(index.index)
+        rotation = faiss.downcast_VectorTransform(index.chain.at(0))
+        matrix, bias = (torch.tensor(faiss.vector_to_array(v)) for v in (rotation.A, rotation.b))
+        self._project = frozen_linear(matrix.view(-1, index.d), bias)
+        centres = torch.tensor(self._lists.quantizer.reconstruct_n(0, self._lists.nlist))
+        self._closeness = frozen_linear(centres, -centres.square().sum(1) / 2)
+
+    def search(self, queries: np.ndarray, k: int) -> Any:
+        projected = self._project(torch.from_numpy(queries))
+        _, lists = top_k(self._closeness(projected), self._lists.nprobe)
+        return self._lists.search_preassigned(projected.numpy(), k, lists.numpy(), None)
+
+
 class FaissIndex:
     """Keeps the k truly nearest of `rescore` x k candidates; 0 trusts faiss's own distances."""
 
     def __init__(
-        self, path: Path, store: Datastore, probes: int, rescore: int, device: torch.device
+        self,
+        path: Path,
+        factory: str,
+        store: Datastore,
+        probes: int,
+        rescore: int,
+        device: torch.device,
     ) -> None:
         faiss = _faiss()
         self._store, self._rescore = store, rescore
@@ -86,6 +117,8 @@ class FaissIndex:
         if inverted := faiss.try_extract_index_ivf(self._index):
             inverted.nprobe = min(probes, inverted.nlist, GPU_MAX_RESULTS)
         self._on_gpu = device.type == "cuda" and self._move_to(device)
+        if not self._on_gpu and re.fullmatch(r"PCAR\d+,IVF\d+,PQ\d+x4fs", factory):
+            self._index = _FastScan(self._index)
 
     def _move_to(self, device: torch.device) -> bool:
         faiss = _faiss()

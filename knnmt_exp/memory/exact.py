@@ -7,11 +7,11 @@ from knnmt_exp.compute.kernels import frozen_linear, top_k
 
 
 def squared_distances(queries: Tensor, keys: Tensor) -> Tensor:
-    """[queries, n] distances to [queries, n, width] keys.
+    """[queries, n] distances to [queries, n, width] keys, which it overwrites.
 
     Taken from the differences: |q|² - 2q·k + |k|² can go negative near zero.
     """
-    return torch.linalg.vector_norm(keys - queries[:, None], dim=2).square_()
+    return torch.linalg.vector_norm(keys.sub_(queries[:, None]), dim=2).square_()
 
 
 class _Block:

@@ -73,14 +73,17 @@ def open_retriever(
 ) -> Retriever:
     """Open the index that `IndexPlan.write` left in `folder`."""
     index: Index
-    if read_json(folder / "index.json")["factory"] == EXACT:
+    factory = read_json(folder / "index.json")["factory"]
+    if factory == EXACT:
         index = ExactIndex(store.width, device)
         for rows in store.chunks(index.block_size):
             index.add(store.keys_at(rows))
     else:
         # A GPU would have to wait for the host's keys to re-score, so it probes more instead.
-        probes, rescore = (16, 4) if device.type == "cpu" else (32, 0)
+        probes, rescore = (16, 3) if device.type == "cpu" else (32, 0)
         probes = probes if wanted.probes == "auto" else wanted.probes
         rescore = rescore if wanted.rescore == "auto" else wanted.rescore
-        index = approximate.FaissIndex(folder / "index.faiss", store, probes, rescore, device)
+        index = approximate.FaissIndex(
+            folder / "index.faiss", factory, store, probes, rescore, device
+        )
     return Retriever(store, index, device)

@@ -9,7 +9,6 @@ import torch
 import transformers
 from torch import Tensor
 
-from knnmt_exp.compute.kernels import frozen_linear, int8_linear
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.corpus.tokens import Tokens
@@ -18,7 +17,7 @@ from knnmt_exp.nmt.families import Parts
 from knnmt_exp.nmt.forced import Batch, logits, make_batch, tap
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.step.bart import BartDecoder
-from knnmt_exp.nmt.step.decoder import Decoder, Fuser
+from knnmt_exp.nmt.step.decoder import Decoder
 from knnmt_exp.nmt.step.t5 import T5Decoder
 from knnmt_exp.nmt.tokenizer import Tokenizer, pretrained
 from knnmt_exp.progress import progress
@@ -71,9 +70,8 @@ class Model:
 
     @cached_property
     def decoder(self) -> Decoder:
-        kernel = int8_linear if self.runtime.int8 else frozen_linear
         layout = T5Decoder if Parts(self.network).is_t5 else BartDecoder
-        return layout(self.network, self.tokenizer, Fuser(kernel))
+        return layout(self.network, self.tokenizer)
 
     def keys(self, tokens: Tokens, layer: KeyLayer) -> Iterator[tuple[int, Tensor]]:
         """Each sentence's index with its [target tokens, width] fp16 keys, in no set order."""

@@ -37,7 +37,7 @@ class Recipes:
         model, data = self.settings.model, self.settings.data
         direction = Direction(data.src, data.tgt, model.prefix)
         checkpoint = find_checkpoint(model.name, model.revision)
-        base = ModelRecipe(checkpoint, direction, self.runtime.without_int8())
+        base = ModelRecipe(checkpoint, direction, self.runtime)
         if self.settings.upstream == BASE_DOMAIN:
             return base
         domain = Domain.under_root(data, self.settings.upstream, "upstream")
@@ -88,8 +88,7 @@ class Recipes:
         return TuneStep(self._plain(system), retrieval, dev, confidence, tune.decodes, ks)
 
     def _plain(self, system: System) -> SystemRecipe:
-        model = replace(self.model(system), runtime=self.runtime)
-        return SystemRecipe(system, model, self.settings.search)
+        return SystemRecipe(system, self.model(system), self.settings.search)
 
     def system(self, system: System) -> SystemRecipe:
         if system not in WITH_RETRIEVAL:

@@ -7,14 +7,14 @@ from torch import Tensor, nn
 
 from knnmt_exp.nmt.families import Parts
 from knnmt_exp.nmt.step.cache import AttentionCache
-from knnmt_exp.nmt.step.decoder import Decoder, Fuser, States
+from knnmt_exp.nmt.step.decoder import Decoder, States, fused
 from knnmt_exp.nmt.tokenizer import Tokenizer
 
 _UNCHANGED = nn.Identity()
 
 
 class _Layer:
-    def __init__(self, layer: Any, pre_norm: bool, fused: Fuser) -> None:
+    def __init__(self, layer: Any, pre_norm: bool) -> None:
         own, cross = layer.self_attn, layer.encoder_attn
         self.qkv, self.own_out = fused(own.q_proj, own.k_proj, own.v_proj), fused(own.out_proj)
         self.cross_q, self.cross_out = fused(cross.q_proj), fused(cross.out_proj)
@@ -30,12 +30,12 @@ class _Layer:
 
 
 class BartDecoder(Decoder):
-    def __init__(self, network: Any, tokenizer: Tokenizer, fused: Fuser) -> None:
+    def __init__(self, network: Any, tokenizer: Tokenizer) -> None:
         config, parts = network.config, Parts(network)
         decoder, family = parts.decoder, parts.family
-        self.layers = [_Layer(layer, family.pre_norm, fused) for layer in decoder.layers]
+        self.layers = [_Layer(layer, family.pre_norm) for layer in decoder.layers]
         source_kv = [projection for layer in self.layers for projection in layer.source_kv]
-        super().__init__(network, tokenizer, fused, config.decoder_attention_heads, source_kv)
+        super().__init__(network, tokenizer, config.decoder_attention_heads, source_kv)
         self.scale = (config.d_model // config.decoder_attention_heads) ** -0.5
         self.embedding_scale = 1.0 if family.scales_embeddings_itself else decoder.embed_scale
         self.first_norm = getattr(decoder, "layernorm_embedding", _UNCHANGED)

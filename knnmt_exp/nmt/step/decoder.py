@@ -1,14 +1,13 @@
 """What the T5 and BART-like decoders share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from knnmt_exp.compute.kernels import Linear
+from knnmt_exp.compute.kernels import Linear, frozen_linear
 from knnmt_exp.nmt.families import Parts
 from knnmt_exp.nmt.forced import Ids, padded
 from knnmt_exp.nmt.step.cache import AttentionCache
@@ -22,16 +21,11 @@ class States(NamedTuple):
     decoder_output: Tensor
 
 
-@dataclass(frozen=True)
-class Fuser:
-    """Makes one fast product that gives several layers' outputs side by side."""
-
-    kernel: Callable[[Tensor, Tensor | None], Linear]
-
-    def __call__(self, *layers: nn.Linear) -> Linear:
-        weight = torch.cat([layer.weight for layer in layers])
-        bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-        return self.kernel(weight, bias)
+def fused(*layers: nn.Linear) -> Linear:
+    """One product that gives the layers' outputs side by side."""
+    weight = torch.cat([layer.weight for layer in layers])
+    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
+    return frozen_linear(weight, bias)
 
 
 class Decoder(ABC):
@@ -41,7 +35,6 @@ class Decoder(ABC):
         self,
         network: Any,
         tokenizer: Tokenizer,
-        fused: Fuser,
         heads: int,
         source_kv: Sequence[nn.Linear],
     ) -> None:
@@ -49,7 +42,7 @@ class Decoder(ABC):
         self.parts, self.tokenizer, self.device = Parts(network), tokenizer, network.device
         self._source_kv = fused(*source_kv)
         self._source_shape = (len(source_kv) // 2, 2, heads, -1)
-        self._head = fused.kernel(self.parts.head.weight, self.parts.logits_bias)
+        self._head = frozen_linear(self.parts.head.weight, self.parts.logits_bias)
         bad_words = network.generation_config.bad_words_ids or []  # Marian bans its pad token
         self._banned = [word[0] for word in bad_words if len(word) == 1]
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from knnmt_exp.nmt.step.cache import AttentionCache
-from knnmt_exp.nmt.step.decoder import Decoder, Fuser, States
+from knnmt_exp.nmt.step.decoder import Decoder, States, fused
 from knnmt_exp.nmt.tokenizer import Tokenizer
 
 
@@ -16,7 +16,7 @@ def _norm(norm: Any, x: Tensor) -> Tensor:
 
 
 class _Block:
-    def __init__(self, block: Any, fused: Fuser) -> None:
+    def __init__(self, block: Any) -> None:
         own, cross, ffn = block.layer
         self.norms = [own.layer_norm, cross.layer_norm, ffn.layer_norm]
         own, cross, ffn = own.SelfAttention, cross.EncDecAttention, ffn.DenseReluDense
@@ -35,11 +35,11 @@ class _Block:
 
 
 class T5Decoder(Decoder):
-    def __init__(self, network: Any, tokenizer: Tokenizer, fused: Fuser) -> None:
+    def __init__(self, network: Any, tokenizer: Tokenizer) -> None:
         config, blocks = network.config, network.decoder.block
-        self.blocks = [_Block(block, fused) for block in blocks]
+        self.blocks = [_Block(block) for block in blocks]
         source_kv = [layer for block in self.blocks for layer in block.source_kv]
-        super().__init__(network, tokenizer, fused, config.num_heads, source_kv)
+        super().__init__(network, tokenizer, config.num_heads, source_kv)
         self.output_scale = config.d_model**-0.5 if config.scale_decoder_outputs else 1.0
         attention = blocks[0].layer[0].SelfAttention
         buckets = attention._relative_position_bucket(

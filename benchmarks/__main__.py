@@ -1,0 +1,62 @@
+"""Run the benchmarks on an idle machine. Each prints a table and saves it."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks import building, decoding, fidelity, random_wmt19, scale
+from knnmt_exp.errors import UserError
+from knnmt_exp.pipeline import Settings
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="+", choices=["decoding", "fidelity", "building", "scale"])
+    add("--root", type=Path, help="a data.root; without it, the demo corpus")
+    add("--domain", default="medical", help="the folder under --root")
+    add("--random-wmt19", type=int, metavar="PAIRS", help="a random model and so much random text")
+    add("--precision", default="auto", help="runtime.precision")
+    add("--split", default="test", help="the split that fidelity scores")
+    add("--sentences", type=int, default=144, help="to decode")
+    add("--rounds", type=int, default=5, help="of decoding")
+    add("--pairs", type=int, default=1_000, help="to build and fine-tune on")
+    add("--keys", type=int, default=5_000_000, help="the larger size for scale")
+    add("--quick", action="store_true", help="leave out other decoders, other indexes and BLEU")
+    add("--cache-dir", type=Path, default=Path("cache"))
+    add("--out", type=Path, default=Path("outputs/benchmarks"))
+    return parser.parse_args()
+
+
+def settings_of(given: argparse.Namespace) -> Settings:
+    if given.random_wmt19:
+        return random_wmt19.settings_for(given.cache_dir, given.random_wmt19)
+    return Settings.from_dict(
+        {
+            "cache_dir": given.cache_dir,
+            "split": given.split,
+            "data": {"root": given.root},
+            "downstream": given.domain if given.root else None,
+            "runtime": {"precision": given.precision},
+        }
+    )
+
+
+def main() -> None:
+    given = parse_arguments()
+    settings, peers = settings_of(given), not given.quick
+    runs = {
+        "decoding": lambda path: decoding.run(settings, path, given.sentences, given.rounds, peers),
+        "fidelity": lambda path: fidelity.run(settings, path, peers),
+        "building": lambda path: building.run(settings, path, given.pairs),
+        "scale": lambda path: scale.run(path, given.keys, given.cache_dir),
+    }
+    for name in given.names:
+        runs[name](given.out / f"{name}.md")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except UserError as error:
+        sys.exit(str(error))

@@ -1,0 +1,87 @@
+"""Datastore build, fine-tuning and mining, each against the plain way."""
+
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import baselines
+from benchmarks.fidelity import recall, true_distances
+from benchmarks.harness import Row, changed, publish, seconds
+from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.files import open_array
+from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
+from knnmt_exp.nmt.model import load_network
+from knnmt_exp.pipeline import Settings
+from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.revision.mining import write_neighbours
+from knnmt_exp.training.finetune import Finetuner
+from knnmt_exp.training.loop import fit
+
+
+def _row(job: str, plain: float, ours: float) -> Row:
+    print(f"{job}: {plain:.1f} s against {ours:.1f} s", flush=True)
+    return {"job": job, "plain, s": plain, "ours, s": ours, "ratio": plain / ours}
+
+
+def _in_scratch(work: Callable[[Path], object]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return seconds(partial(work, Path(folder)))
+
+
+def datastore(recipes: Recipes, cache: Cache) -> list[Row]:
+    step = recipes.keys("knn")
+    model, tokens = step.model.load(cache), cache.load(step.tokens)
+    network = baselines.fp32_network(step.model.base, recipes.runtime.device)
+    ours = _in_scratch(lambda folder: step.build(folder, cache))
+    plain = seconds(partial(baselines.forward_pass, network, model.tokenizer, tokens, 1_024))
+    return [_row(f"datastore of {len(tokens)} pairs", plain, ours)]
+
+
+def finetuning(recipes: Recipes, cache: Cache) -> list[Row]:
+    """Ours includes Lightning's start and the epoch's checkpoint."""
+    step, runtime = recipes.finetune, recipes.runtime
+    tokenizer, tokens = step.parent.load(cache).tokenizer, cache.load(step.train)
+    network = load_network(step.parent.base, runtime)
+    learner = Finetuner(network, tokenizer, tokens, None, step.settings, step.seed)
+    ours = _in_scratch(partial(fit, learner, 1, 1, runtime))
+    rows = []
+    for dropout in (True, False):
+        network = baselines.fp32_network(step.parent.base, runtime.device).train(dropout)
+        size = step.settings.batch_tokens
+        plain = seconds(partial(baselines.training_epoch, network, tokenizer, tokens, size))
+        job = f"epoch of {len(tokens)} pairs, plain loop {'with' if dropout else 'without'} dropout"
+        rows.append(_row(job, plain, ours))
+    return rows
+
+
+def mining(recipes: Recipes, cache: Cache) -> list[Row]:
+    """Both times include building the index."""
+    store, device = cache.load(recipes.keys("knn")), recipes.runtime.device
+    sample = np.arange(0, len(store), 16)
+    times, distances = {}, {}
+
+    def self_join(factory: str, store: Datastore, folder: Path) -> None:
+        IndexPlan.on(device, factory).write(folder, store)
+        retriever = open_retriever(folder, store, IndexSettings(), device)
+        write_neighbours(folder / "neighbours.npy", retriever, recipes.settings.mining.k)
+
+    for factory in ("auto", "exact"):
+        with tempfile.TemporaryDirectory() as name:
+            times[factory] = seconds(partial(self_join, factory, store, Path(name)))
+            ids = open_array(Path(name, "neighbours.npy"))[sample]
+        distances[factory] = true_distances(store.keys, store.keys_at(sample), ids)
+    found = recall(distances["auto"], distances["exact"])
+    return [
+        _row(f"self-join of {len(store)} keys, recall {found:.3f}", times["exact"], times["auto"])
+    ]
+
+
+def run(settings: Settings, path: Path, pairs: int) -> None:
+    whole, part = Recipes(settings), Recipes(changed(settings, "data", max_train=pairs))
+    with Cache(settings.cache_dir) as cache:
+        rows = [*datastore(part, cache), *finetuning(part, cache), *mining(whole, cache)]
+    publish(path, f"{whole.domain.name}, model loading excluded.", whole.runtime, rows)
