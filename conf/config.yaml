@@ -100,6 +100,10 @@ wandb:
   group: null             # by default the sweep's name
   log_text: false         # true also logs the translations
 
+report:
+  runs: multirun          # stage=report reads every result.json under this folder
+  news: null              # a file of source-language news text, for News's domain differences
+
 prune:
   days: 30                # stage=prune removes what has not been used for this long
 

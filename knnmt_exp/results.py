@@ -8,6 +8,7 @@ from knnmt_exp.artifacts.files import read_versioned, write_json, write_text
 
 FORMAT = 1
 RESULT = "result.json"
+DOMAIN_TEXT = "dev_sources.txt"  # lets a report measure how different two domains are
 BASELINE = "knn"
 
 Result = dict[str, Any]
@@ -27,7 +28,11 @@ def write_hypotheses(folder: Path, texts: Mapping[str, Sequence[str]], headline:
     if len(texts) > 1:
         files |= {f"hypotheses.{system}.txt": lines for system, lines in texts.items()}
     for name, lines in files.items():
-        write_text(folder / name, "".join(f"{line}\n" for line in lines))
+        write_lines(folder / name, lines)
+
+
+def write_lines(path: Path, lines: Sequence[str]) -> None:
+    write_text(path, "".join(f"{line}\n" for line in lines))
 
 
 def flatten(tree: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:

@@ -8,7 +8,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 WHOLE = {"index.factory", "model.prefix", "cache_dir", "output_dir", "data.root"}
 TEXT = WHOLE | {
     *("data.train", "data.dev", "data.test", "upstream", "downstream", "export"),
-    *("model.name", "comet.model", "comet.command", "report.runs"),
+    *("model.name", "comet.model", "comet.command", "report.runs", "report.news"),
     *("wandb.project", "wandb.entity", "wandb.group"),
 }
 _FOR_HYDRA = re.compile(r"""null$|['"]|choice\(|.*\$\{""")

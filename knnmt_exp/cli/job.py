@@ -12,11 +12,13 @@ from omegaconf import DictConfig, OmegaConf
 
 from knnmt_exp.artifacts.housekeeping import PruneSettings, contents, prune
 from knnmt_exp.cli import display
+from knnmt_exp.cli.dashboard import make_dashboard
 from knnmt_exp.cli.launching import share_of_machine, sweep_of
 from knnmt_exp.cli.tracking import WandbSettings, tracked
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline.settings import Settings
 from knnmt_exp.pipeline.stages import plan, run
+from knnmt_exp.report import ReportSettings, write_report
 from knnmt_exp.schema import parse, settings
 
 
@@ -42,12 +44,13 @@ class Command:
     sweep_name: str | None
     wandb: WandbSettings
     prune: PruneSettings
+    report: ReportSettings
 
 
 def run_job(config: DictConfig) -> None:
-    hydra = HydraConfig.get()
+    output_dir = Path(HydraConfig.get().runtime.output_dir)
     values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    values = cast(dict[str, Any], values) | {"output_dir": hydra.runtime.output_dir}
+    values = cast(dict[str, Any], values) | {"output_dir": output_dir}
     values.pop("paper", None)  # the lookup table of experiment=paper
     command = parse(Command, {name: values.pop(name) for name in Command.__annotations__})
     wanted = Settings.from_dict(values)
@@ -58,10 +61,14 @@ def run_job(config: DictConfig) -> None:
     elif command.stage == "prune":
         removed = prune(wanted.cache_dir, command.prune, dry_run=command.dry_run)
         print(display.listing(removed, "would be removed" if command.dry_run else "removed"))
+    elif command.stage == "report":
+        print(f"Saved {write_report(command.report, output_dir, wanted.data.encoding)}")
+    elif command.stage == "dashboard":
+        print(make_dashboard(command.wandb, output_dir))
     elif command.dry_run:
         print(display.plan(plan(command.stage, wanted)))
     else:
-        _run_stage(command, wanted, Path(hydra.runtime.output_dir))
+        _run_stage(command, wanted, output_dir)
 
 
 def _run_stage(command: Command, wanted: Settings, output_dir: Path) -> None:

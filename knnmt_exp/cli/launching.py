@@ -1,6 +1,6 @@
 """What a job needs to know about the sweep and the launcher that started it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +8,48 @@ from typing import Any
 
 import torch
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ChoiceSweep, Override, QuotedString, RangeSweep
 from hydra.types import RunMode
+from omegaconf import OmegaConf
 
 from knnmt_exp.artifacts.locks import lock
 from knnmt_exp.compute.runtime import RuntimeSettings
 
+# Launches that differ only in these are the same sweep.
+NO_EFFECT = ("wandb.", "runtime.threads", "output_dir", "cache_dir", "comet.")
+
 
 def sweep_of(hydra: Any, name: str | None) -> dict[str, Any] | None:
-    """The sweep's name, its launch's folder name, and this job's overrides."""
+    """The whole sweep as it was asked for, and this job's point in it."""
     if hydra.mode != RunMode.MULTIRUN:
         return None
-    launch = Path(hydra.sweep.dir).name
-    overrides = OverridesParser.create().parse_overrides(list(hydra.overrides.task))
-    values = {override.key_or_group: override.value() for override in overrides}
-    return {"name": name or launch, "launch": launch, "job": hydra.job.num, "overrides": values}
+    launch = OmegaConf.load(Path(hydra.sweep.dir) / "multirun.yaml").hydra
+    from_preset = [
+        f"{key}={values}" for key, values in (launch.sweeper.get("params") or {}).items()
+    ]
+    asked, point = _by_key([*from_preset, *launch.overrides.task]), _by_key(hydra.overrides.task)
+    axes = {
+        key: [*map(_text, override.sweep_iterator())]
+        for key, override in asked.items()
+        if isinstance(override.value(), ChoiceSweep | RangeSweep)
+    }
+    fixed = sorted(key for key in asked if key not in axes and not key.startswith(NO_EFFECT))
+    return {
+        "name": name or Path(hydra.sweep.dir).name,
+        "job": hydra.job.num,
+        "axes": axes,
+        "fixed": {key: _text(point[key].value()) for key in fixed if key in point},
+        "point": {key: _text(point[key].value()) for key in axes},
+    }
+
+
+def _text(value: object) -> str:
+    return value.text if isinstance(value, QuotedString) else str(value)
+
+
+def _by_key(overrides: Iterable[str]) -> dict[str, Override]:
+    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    return {override.key_or_group: override for override in parsed}
 
 
 @contextmanager

@@ -59,8 +59,12 @@ def tracked(
         raise UserError(
             f"wandb did not start: {error}\nTry `wandb login`, or wandb.mode=offline."
         ) from None
-    with run:
+    exit_code = 1
+    try:
         yield partial(_log, run, job, wanted.log_text)
+        exit_code = 0
+    finally:  # otherwise the sweep's next job would be handed this run
+        run.finish(exit_code)
 
 
 def _log(run: Any, job: Settings, log_text: bool, result: Result) -> None:

@@ -32,6 +32,20 @@ class _Open:
     finished: Tensor  # [sentences, beams]: the best normalised scores so far, best first
     best: Tensor  # [sentences, max length]: the tokens behind finished[:, 0], then -1
 
+    @classmethod
+    def begin(cls, limits: Tensor, beams: int, longest: int) -> "_Open":
+        """Each sentence starts with a single empty beam."""
+        count = len(limits)
+        return cls(
+            index=torch.arange(count, device=limits.device),
+            limit=limits,
+            done=torch.zeros_like(limits, dtype=torch.bool),
+            scores=limits.new_zeros(count, 1, dtype=torch.float32),
+            tokens=limits.new_full((count, 1, longest), -1),
+            finished=limits.new_full((count, beams), -torch.inf, dtype=torch.float32),
+            best=limits.new_full((count, longest), -1),
+        )
+
     def only(self, sentences: Tensor) -> "_Open":
         return _Open(*(getattr(self, field.name)[sentences] for field in fields(self)))
 
@@ -47,16 +61,8 @@ class BeamSearch:
 
     def __call__(self, stepper: Stepper, limits: Tensor) -> list[list[int]]:
         """Each sentence's best tokens. They end in `eos` unless its limit cut them short."""
-        count, longest = len(limits), int(limits.max())
-        batch = _Open(
-            index=torch.arange(count, device=limits.device),
-            limit=limits,
-            done=torch.zeros_like(limits, dtype=torch.bool),
-            scores=limits.new_zeros(count, 1, dtype=torch.float32),
-            tokens=limits.new_full((count, 1, longest), -1),
-            finished=limits.new_full((count, self.beams), -torch.inf, dtype=torch.float32),
-            best=limits.new_full((count, longest), -1),
-        )
+        longest = int(limits.max())
+        batch = _Open.begin(limits, self.beams, longest)
         results = batch.best.clone()
         for position in range(longest):
             self._step(stepper, batch, position)

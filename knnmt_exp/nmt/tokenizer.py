@@ -36,7 +36,7 @@ class Tokenizer:
         self.raw = self._target = pretrained(transformers.AutoTokenizer, checkpoint)
         check_direction(self.raw, config, direction)
         self.prefix = source_prefix(config, self.raw, direction)
-        self.eos: int = self.raw.eos_token_id
+        self.eos: int = config.eos_token_id  # FSMT's tokenizer does not know it
         self.pad: int = self.raw.pad_token_id
         self.unknown: int | None = self.raw.unk_token_id
         self.prompt = self._prompt(config, direction)

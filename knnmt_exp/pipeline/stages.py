@@ -18,7 +18,7 @@ from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
 from knnmt_exp.pipeline.steps.models import HISTORY, TokensStep
 from knnmt_exp.pipeline.steps.tuning import TUNING, read_choice
-from knnmt_exp.results import Result, write_hypotheses, write_result
+from knnmt_exp.results import DOMAIN_TEXT, Result, write_hypotheses, write_lines, write_result
 from knnmt_exp.revision.mining import Pairs
 from knnmt_exp.revision.reviser import Reviser
 from knnmt_exp.scoring.comet import require_comet
@@ -126,6 +126,8 @@ def _perform(stage: str, settings: Settings) -> Result:
             scores, texts = evaluate_systems(recipes, cache, systems, headline)
             if settings.output_dir:
                 write_hypotheses(settings.output_dir, texts, headline)
+                if recipes.domain.has("dev"):
+                    write_lines(settings.output_dir / DOMAIN_TEXT, recipes.domain["dev"].sources)
             return result | scores
         folder = cache.folder(steps[0])
         if settings.export:

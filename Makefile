@@ -1,0 +1,57 @@
+PYTHON ?= python3
+TORCH_CPU := torch==2.13.0+cpu
+HAS_GPU := $(shell nvidia-smi -L 2>/dev/null)
+FAISS ?= $(if $(HAS_GPU),gpu,cpu)
+RUN := .venv/bin/python -m knnmt_exp
+SWEEPS := $(patsubst conf/sweep/%.yaml,sweep-%,$(wildcard conf/sweep/*.yaml))
+
+.PHONY: demo install test test-comet lint comet bench report $(SWEEPS)
+
+# On Linux pip's default torch brings gigabytes of CUDA, so a machine with no GPU asks for less.
+define new_environment
+	$(PYTHON) -m venv $(1)
+	$(if $(and $(filter Linux,$(shell uname)),$(if $(HAS_GPU),,cpu)),\
+	$(1)/bin/pip install -q $(TORCH_CPU) 2>/dev/null || \
+	$(1)/bin/pip install -q $(TORCH_CPU) --extra-index-url https://download.pytorch.org/whl/cpu)
+endef
+
+demo: install
+	$(RUN) $(ARGS)
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(call new_environment,.venv)
+	.venv/bin/pip install -q -e ".[$(FAISS),demo,dev]"
+	touch $@
+
+comet: .venv-comet/.installed
+
+# COMET's pins clash with ours, and its torchmetrics needs the pkg_resources of an older setuptools.
+.venv-comet/.installed:
+	$(call new_environment,.venv-comet)
+	.venv-comet/bin/pip install -q unbabel-comet==2.2.7 "setuptools<82"
+	touch $@
+
+test: install
+	.venv/bin/pytest -m "not comet" $(ARGS)
+
+test-comet: install comet
+	.venv/bin/pytest -m comet $(ARGS)
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+$(SWEEPS): sweep-%: install
+	$(RUN) sweep=$* $(ARGS)
+
+report: install
+	$(RUN) stage=report $(ARGS)
+
+BENCH ?= decoding fidelity building scale
+bench: install
+	.venv/bin/pip install -q -e ".[bench]"
+	.venv/bin/python -m benchmarks $(BENCH) $(ARGS)

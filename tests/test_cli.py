@@ -1,0 +1,172 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+from knnmt_exp.cli.job import Command
+from knnmt_exp.cli.main import CONF
+from knnmt_exp.errors import UserError
+from knnmt_exp.pipeline import Settings
+from knnmt_exp.results import flatten
+
+
+def composed(*overrides):
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        values = OmegaConf.to_container(compose("config", list(overrides)), resolve=True)
+    return Settings.from_dict({name: values[name] for name in Settings.__annotations__})
+
+
+def test_help_from_a_built_wheel_names_every_stage_without_torch(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=CONF.parent, check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    assert (tmp_path / "knnmt_exp" / "report" / "page.html").exists()
+    asked = [sys.executable, "-X", "importtime", "-m", "knnmt_exp"]
+    done = subprocess.run(
+        [*asked, "--help"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert all(stage in done.stdout for stage in get_args(Command.__annotations__["stage"]))
+    assert " hydra" in done.stderr
+    assert " torch" not in done.stderr
+    paths = subprocess.check_output(
+        [*asked, "--info", "searchpath"], cwd=tmp_path, stderr=subprocess.DEVNULL
+    )
+    assert str(tmp_path / "knnmt_exp" / "conf").encode() in paths
+
+
+def test_the_command_line_and_python_have_the_same_defaults():
+    assert composed() == Settings()
+
+
+@pytest.mark.parametrize(
+    ("upstream", "downstream", "expected"),
+    [
+        ("news", "it", (8, 0.7, 10, 2.0)),
+        ("law", "koran", (8, 0.8, 100, 0.4)),
+        ("news", "law", (4, 0.8, 10, 2.0)),
+        ("it", "medical", (4, 0.8, 10, 0.4)),
+    ],
+)
+def test_the_paper_preset(upstream, downstream, expected):
+    paper = composed(
+        "experiment=paper", "data.root=x", f"upstream={upstream}", f"downstream={downstream}"
+    )
+    assert (paper.knn.k, paper.knn.lambda_, paper.knn.temperature, paper.reviser.alpha) == expected
+    assert (
+        flatten(paper.to_dict()).items()
+        >= {
+            "model.name": "facebook/wmt19-de-en",
+            "model.key_layer": "decoder_output",
+            "data.src": "de",
+            "mining.r": 30,
+            "reviser.hidden": 8192,
+            "reviser.epochs": 100,
+            "reviser.lr": 5e-5,
+            "index.factory": "IVF4096,PQ64",
+        }.items()
+    )
+
+
+def test_sweeps_and_ablations_go_on_top_of_the_paper_preset():
+    paper = ("experiment=paper", "data.root=x", "downstream=it")
+    assert composed(*paper, "ablation=no_filtering").mining.r == 100
+    assert composed(*paper, "ablation=no_consistency").reviser.alpha == 0
+    assert composed(*paper, "ablation=none") == composed(*paper)
+
+
+def test_every_named_sweep_can_be_planned(cli, root):
+    shutil.copytree(root / "it", root / "koran")
+    for sweep in (path.stem for path in CONF.glob("sweep/*.yaml")):
+        status, out, _ = cli(f"sweep={sweep}", "dry_run=true")
+        assert status == 0
+        assert out.count("build   revised") > (sweep != "retrieval")
+
+
+def test_the_default_stage_prints_only_the_table(cli):
+    status, out, err = cli()
+    assert status == 0
+    rows = [line.split()[0] for line in out.splitlines()[5:10]]
+    assert rows == ["nmt", "finetuned", "knn", "knn_finetuned", "revised"]
+    assert "Building" in err
+    assert "Building" not in out
+    assert len(list(Path("outputs").glob("*/hypotheses.txt"))) == 1
+
+
+@pytest.mark.parametrize("stage", ["datastore", "finetune", "mine", "train_reviser", "revise"])
+def test_each_stage_says_where_its_artefact_is(cli, stage):
+    status, out, _ = cli(f"stage={stage}")
+    assert status == 0
+    assert Path(out.rpartition(": ")[2].strip(), "manifest.json").exists()
+
+
+def test_tune_prints_its_choice_as_overrides(cli):
+    status, out, _ = cli("stage=tune", "tune.decodes=2")
+    assert status == 0
+    assert cli("stage=evaluate", *out.split("Best on dev: ")[1].splitlines()[0].split())[0] == 0
+
+
+def test_the_cache_is_listed_and_pruned(cli):
+    cli("stage=datastore")
+    assert "keys" in cli("stage=cache")[1]
+    assert "0 artefact(s)" in cli("stage=prune")[1]
+    assert "3 artefact(s)" in cli("stage=prune", "prune.days=0")[1]
+    assert "0 artefact(s)" in cli("stage=cache")[1]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("stage=evalute", "'evaluate'"),
+        ("system=kNN", "'knn_finetuned'"),
+        ("knn.lambda=1.5", "knn.lambda=1.5: should be less than or equal to 1"),
+        ("knn.temperature=0", "should be greater than 0, or should be 'auto'"),
+        ("knn.k=1000", "256"),
+        ("knn.lamda=1", "lamda"),
+        ("downstream=lwa", "it, law, medical"),
+        ("upstream=lwa", "Set upstream="),
+        ("data.root=???", "data.root="),
+        ("data.tgt=fr", "test.fr is missing"),
+        ("data.encoding=klingon", "unknown encoding"),
+        ("model.name=./no/such/folder", "is not a folder"),
+        ("runtime.device=cuda:63", "runtime.device=auto"),
+        ("cache_dir=data/it/test.de", "test.de"),
+    ],
+)
+def test_a_mistake_gets_a_short_message(cli, override, message):
+    status, out, err = cli(override)
+    assert (status, out) == (1, "")
+    assert message in err
+    assert "Traceback" not in err
+
+
+@pytest.mark.parametrize("flags", [(), ("-m",)])
+def test_awkward_paths_and_a_faiss_string_work_as_typed(cli, root, flags):
+    moved = root.rename(root.with_name("Übersetzungen, v=2"))
+    (moved / "it").rename(moved / "bücher")
+    for file in moved.glob("bücher/*.de"):
+        file.rename(file.with_suffix(".no"))
+    awkward = (f"data.root={moved}", "downstream=bücher", "output_dir=Ä, b=c", "cache_dir=ö ,=")
+    status, _, err = cli(
+        *flags,
+        "stage=evaluate",
+        *awkward,
+        "data.tgt=no",
+        "model.prefix=no: ",
+        "index.factory=IVF4,Flat",
+    )
+    assert status == 0, err
+    (result,) = Path("Ä, b=c").rglob("result.json")
+    settings = json.loads(result.read_text())["settings"]
+    assert (settings["data"]["tgt"], settings["index"]["factory"]) == ("no", "IVF4,Flat")
+
+
+def test_an_unquoted_no_in_yaml_shows_the_spelling_that_works():
+    with pytest.raises(UserError, match='in quotes, as in "no"'):
+        Settings.from_dict(OmegaConf.to_container(OmegaConf.create("data: {tgt: no}")))

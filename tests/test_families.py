@@ -1,0 +1,152 @@
+"""Every model family against transformers' own forward pass and `generate`, in fp32."""
+
+import pytest
+import torch
+import transformers
+
+from knnmt_exp import pipeline
+from knnmt_exp.compute.runtime import Runtime
+from knnmt_exp.errors import UserError
+from knnmt_exp.nmt.checkpoint import find_checkpoint
+from knnmt_exp.nmt.forced import logits, make_batch, tap
+from knnmt_exp.nmt.languages import Direction, closest_code
+from knnmt_exp.nmt.model import Model
+from knnmt_exp.nmt.tokenizer import Tokenizer
+from tests import tiny
+
+EN_DE = Direction("en", "de")
+SOURCES, TARGETS = zip(*tiny.pairs(6, seed=7), strict=True)
+LANGUAGE_TOKENS = {"m2m100": "__de__", "nllb": "deu_Latn", "mbart": "de_DE", "mbart50": "de_DE"}
+each_family = pytest.mark.parametrize("family", tiny.FAMILIES)
+
+
+def load(folder):
+    return Model(find_checkpoint(str(folder)), EN_DE, Runtime())
+
+
+@each_family
+@torch.inference_mode()
+def test_stepwise_states_equal_teacher_forced_ones(family, model_folder):
+    model = load(model_folder(family))
+    tokenizer, decoder = model.tokenizer, model.decoder
+    sources, targets = tokenizer.encode_sources(SOURCES), tokenizer.encode_targets(TARGETS)
+    batch = make_batch(sources, targets, tokenizer.prompt, tokenizer.pad)
+    inputs = batch.decoder_input[:, len(tokenizer.prompt) - 1 :]
+    cache = decoder.start(sources, beams=1, max_length=inputs.shape[1])
+    steps = [decoder.step(column[:, None], cache) for column in inputs.T]
+    for layer in ("ffn_input", "decoder_output"):
+        stepwise = torch.cat([getattr(states, layer) for states in steps], 1)
+        real = torch.cat([row[: len(ids)] for row, ids in zip(stepwise, targets, strict=True)])
+        with tap(model.network, layer) as forced:
+            torch.testing.assert_close(real, forced(batch), atol=2e-4, rtol=2e-4)
+    whole = model.network(
+        input_ids=batch.source,
+        attention_mask=batch.source_mask,
+        decoder_input_ids=batch.decoder_input,
+        use_cache=False,
+    ).logits.flatten(0, 1)
+    torch.testing.assert_close(logits(model.network, real), whole[batch.places], atol=1e-3, rtol=0)
+
+
+@each_family
+@pytest.mark.parametrize(("beam", "penalty"), [(1, 1.0), (4, 1.0), (3, 0.6)])
+def test_lambda_zero_gives_the_output_of_generate(family, beam, penalty, model_folder, configure):
+    translator = pipeline.translator(
+        configure(
+            model={"name": str(model_folder(family))},
+            knn={"lambda": 0},
+            search={"beam": beam, "length_penalty": penalty, "max_length_ratio": 0.5},
+        )
+    )
+    tokenizer = translator.model.tokenizer
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained(model_folder(family))
+    sources, (start, *forced) = tokenizer.encode_sources(SOURCES), tokenizer.prompt
+    expected = [
+        network.generate(
+            input_ids=torch.tensor([source]),
+            attention_mask=torch.ones(1, len(source), dtype=torch.long),
+            num_beams=beam,
+            length_penalty=penalty if beam > 1 else 1.0,
+            early_stopping=False,
+            max_new_tokens=translator.limit(source) + len(forced),
+            decoder_start_token_id=start,
+            forced_bos_token_id=forced[0] if forced else None,
+            forced_eos_token_id=None,
+        )[0, len(tokenizer.prompt) :].tolist()
+        for source in sources
+    ]
+    assert translator.generate(sources) == expected
+    assert len({tuple(ids) for ids in expected}) > 1
+
+
+@each_family
+@pytest.mark.parametrize("layer", ["ffn_input", "decoder_output"])
+def test_lambda_one_returns_the_stored_target(family, layer, model_folder, configure):
+    sources, targets = zip(*tiny.pairs(8, seed=0), strict=True)  # the start of it/train
+    translator = pipeline.translator(
+        configure(
+            model={"name": str(model_folder(family)), "key_layer": layer},
+            knn={"lambda": 1, "k": 1},
+            search={"beam": 4, "max_length_ratio": 2},
+        )
+    )
+    assert tuple(line.text for line in translator.translate(sources)) == targets
+
+
+@pytest.mark.parametrize("family", LANGUAGE_TOKENS)
+def test_the_language_token_is_forced_and_never_stored(family, model_folder, configure):
+    settings = configure(model={"name": str(model_folder(family))}, knn={"lambda": 1})
+    tokenizer = pipeline.translator(settings).model.tokenizer
+    language = tokenizer.raw.convert_tokens_to_ids(LANGUAGE_TOKENS[family])
+    assert tokenizer.prompt == ([language] if family == "mbart" else [tokenizer.eos, language])
+    assert language not in pipeline.datastore(settings).values
+    source = tokenizer.raw.convert_ids_to_tokens(tokenizer.encode_sources(["the"])[0])
+    assert {"__en__", "eng_Latn", "en_XX"} & set(source)
+
+
+@each_family
+def test_a_fine_tuned_model_is_an_ordinary_folder(family, model_folder, configure):
+    base = model_folder(family)
+    folder = pipeline.finetune(configure(model={"name": str(base)}, finetune={"dropout": True}))
+    _, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, output_loading_info=True)
+    assert not report["missing_keys"]
+    before, after = load(base), load(folder)
+    assert after.fingerprint != before.fingerprint
+    assert after.tokenizer.encode_targets(TARGETS) == before.tokenizer.encode_targets(TARGETS)
+
+
+def test_an_unknown_architecture_is_refused_with_the_supported_ones(tmp_path):
+    transformers.BartConfig().save_pretrained(tmp_path)
+    with pytest.raises(UserError, match=r"'bart'.*T5, Marian, FSMT, M2M100 and NLLB, mBART"):
+        find_checkpoint(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("family", "message"),
+    [("marian", "translates en to de"), ("fsmt", "translates en to de"), ("t5", "model.prefix")],
+)
+def test_the_wrong_direction_is_refused(family, message, model_folder):
+    with pytest.raises(UserError, match=message):
+        Tokenizer(find_checkpoint(str(model_folder(family))), Direction("de", "en"))
+
+
+@pytest.mark.parametrize(
+    ("language", "codes", "expected"),
+    [
+        ("de", ["en_XX", "de_DE"], "de_DE"),
+        ("en", ["en_XX", "de_DE"], "en_XX"),
+        ("DE", ["deu_Latn", "nld_Latn"], "deu_Latn"),
+        ("zh", ["zho_Hant", "zho_Hans"], "zho_Hans"),
+        ("no", ["nob_Latn", "dan_Latn"], "nob_Latn"),
+        ("sv", ["nob_Latn", "dan_Latn"], None),
+    ],
+)
+def test_language_codes_find_the_models_spelling(language, codes, expected):
+    assert closest_code(language, codes) == expected
+
+
+@pytest.mark.parametrize("family", ["t5", "fsmt"])
+def test_each_token_knows_its_word(family, model_folder):
+    tokenizer = Tokenizer(find_checkpoint(str(model_folder(family))), EN_DE)
+    ids = tokenizer.encode_targets(["das haus."])[0]
+    assert tokenizer.words(ids) == ["das"] * 3 + ["haus"] * 4 + ["", ""]

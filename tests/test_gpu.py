@@ -1,0 +1,76 @@
+"""The GPU's code paths. Those that need CUDA skip without it."""
+
+import pytest
+import torch
+
+from knnmt_exp import pipeline
+from knnmt_exp.combiners.fixed import Fixed
+from knnmt_exp.compute.runtime import Runtime
+from knnmt_exp.decoding.beam import BeamSearch, _Open
+from knnmt_exp.decoding.stepper import ModelStepper, Retrieval
+from knnmt_exp.nmt.checkpoint import find_checkpoint
+from knnmt_exp.nmt.languages import Direction
+from knnmt_exp.nmt.model import Model
+from knnmt_exp.nmt.step.cache import AttentionCache
+from tests import tiny
+from tests.stores import clustered, retriever_of, store_of
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+CUDA = torch.device("cuda", 0)
+
+
+@pytest.mark.parametrize("family", ["t5", "marian"])
+@pytest.mark.parametrize(
+    "device", [torch.device("meta"), pytest.param(CUDA, marks=needs_cuda)], ids=str
+)
+@torch.inference_mode()
+def test_a_decoding_step_never_waits_for_the_device(family, device, model_folder, tmp_path):
+    """A meta tensor has no values, so reading one on the host is an error, GPU or not."""
+    checkpoint = find_checkpoint(str(model_folder(family)))
+    decoder = Model(checkpoint, Direction("en", "de"), Runtime("bf16", device)).decoder
+    retriever = retriever_of(store_of(tmp_path, clustered(20, tiny.WIDTH)), device, factory="exact")
+    source = torch.zeros(
+        2, 2, 3, 4, 5, 6 if family == "t5" else 8, dtype=torch.bfloat16, device=device
+    )
+    cache = AttentionCache(source, torch.ones(3, 5, dtype=torch.bool, device=device), slots=16)
+    stepper = ModelStepper(decoder, cache, Retrieval(retriever, Fixed(0.5, 10), 8))
+    search = BeamSearch(4, 1.0, start=0, eos=1)
+    batch = _Open.begin(torch.full((3,), 4, device=device), beams=4, longest=4)
+    if device == CUDA:
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        for position in range(3):
+            search._step(stepper, batch, position)
+    finally:
+        if device == CUDA:
+            torch.cuda.set_sync_debug_mode("default")
+    assert cache.ancestry.shape == (3, 4, 1 + 4 + 4)
+
+
+@needs_cuda
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_cuda_translates_as_the_cpu_does(family, model_folder, configure):
+    sources, model = (
+        [source for source, _ in tiny.pairs(8, seed=9)],
+        {"name": str(model_folder(family))},
+    )
+    on_cpu, on_gpu = (
+        pipeline.translator(configure(model=model, runtime={"device": device})).translate(sources)
+        for device in ("cpu", "cuda")
+    )
+    assert on_gpu == on_cpu
+
+
+@needs_cuda
+@pytest.mark.parametrize("factory", ["exact", "IVF32,Flat", "IVF32,PQ64"])
+def test_cuda_search_finds_the_true_neighbours(factory, tmp_path):
+    keys, queries = clustered(3_000, 128), clustered(100, 128, seed=1)
+    found = retriever_of(store_of(tmp_path, keys), CUDA, factory=factory).search(queries, 8)
+    truth = torch.cdist(queries, keys).topk(8, largest=False).indices
+    assert (found.ids.cpu()[:, :, None] == truth[:, None]).any(2).float().mean() > 0.8
+
+
+@needs_cuda
+def test_every_stage_runs_on_cuda(configure):
+    result = pipeline.compare(configure(runtime={"device": "cuda", "precision": "auto"}))
+    assert result["systems"]["revised"]["chrf"] > 0

@@ -1,0 +1,141 @@
+"""What a sweep builds, and that launchers and kills do not change its table."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from knnmt_exp import pipeline
+from knnmt_exp.cli.launching import free_slot
+from tests import tiny
+
+GRID = ("sweep=grid", "upstream=news,it,law", "downstream=it,law")
+
+
+def results(folder):
+    paths = sorted(Path(folder).rglob("result.json"), key=lambda path: int(path.parent.name))
+    return [json.loads(path.read_text()) for path in paths]
+
+
+def scores(folder):
+    return [
+        (result["upstream"], result["downstream"], result.get("systems"))
+        for result in results(folder)
+    ]
+
+
+def test_a_lambda_sweep_only_decodes(cli, builds):
+    assert cli("systems=[knn,revised]", "split=dev")[0] == 0
+    builds.clear()
+    assert cli("sweep=lambda")[0] == 0
+    assert builds == {"hypotheses": 2 * 4}  # the fifth lambda is the default
+
+
+def test_an_alpha_sweep_retrains_only_the_reviser(cli, builds):
+    assert cli("systems=[knn,revised]", "split=dev")[0] == 0
+    builds.clear()
+    assert cli("sweep=alpha", "reviser.alpha=0.4,2,5")[0] == 0
+    assert builds == dict.fromkeys(["reviser", "revised", "index", "hypotheses", "accuracy"], 2)
+
+
+def test_the_grid_fine_tunes_each_model_once_and_skips_the_diagonal(cli, builds):
+    status, listed, _ = cli(*GRID, "dry_run=true")
+    assert (status, builds) == (0, {})
+    assert len({line for line in listed.splitlines() if line.startswith("build   model")}) == 4
+    assert cli(*GRID)[0] == 0
+    assert builds["model"] == 4  # it, law, it then law, law then it
+    statuses = [result["status"] for result in results("multirun/grid")]
+    assert statuses == ["done", "done", "skipped", "done", "done", "skipped"]
+    listed = cli(*GRID, "dry_run=true")[1]
+    assert "cached" in listed
+    assert "build " not in listed
+
+
+CHANGES = [
+    ({"seed": 2}, "model"),
+    ({"finetune": {"label_smoothing": 0}}, "model"),
+    ({"model": {"key_layer": "decoder_output"}}, "keys"),
+    ({"model": {"prefix": "a "}}, "tokens"),
+    ({"runtime": {"precision": "bf16"}}, "keys"),
+    ({"data": {"max_train": 20}}, "tokens"),
+    ({"index": {"factory": "Flat"}}, "index"),
+    ({"index": {"probes": 3}}, "neighbours"),
+    ({"mining": {"k": 2}}, "neighbours"),
+    ({"mining": {"r": 100}}, "pairs"),
+    ({"reviser": {"lr": 0.1}}, "reviser"),
+    ({"knn": {"temperature": 3}}, "accuracy"),
+    ({"search": {"length_penalty": 0.6}}, "hypotheses"),
+]
+
+
+def test_a_changed_setting_file_or_model_is_never_served_from_the_cache(
+    configure, root, model_folder, tmp_path
+):
+    def to_build(**changes):
+        steps = pipeline.plan("evaluate", configure(system="revised", **changes))
+        return {name.split()[0] for name, cached in steps if not cached}
+
+    pipeline.evaluate(configure(system="revised"))
+    for changes, kind in CHANGES:
+        assert kind in to_build(**changes), changes
+    model = shutil.copytree(model_folder("t5"), tmp_path / "moved")
+    moved = {
+        "model": {"name": str(model)},
+        "data": {"root": str(shutil.copytree(root, tmp_path / "d"))},
+    }
+    assert to_build(**moved, mining={"r": 30.0}, runtime={"threads": 1}) == set()
+    shutil.copy(model_folder("t5", seed=1) / "model.safetensors", model)
+    assert "keys" in to_build(**moved)
+    tiny.write_pairs(root / "it" / "test", tiny.pairs(6, seed=50))
+    assert to_build() == {"tokens", "hypotheses"}
+    tiny.write_pairs(root / "it" / "train", tiny.pairs(30, seed=51))
+    assert {"keys", "model", "revised"} <= to_build()
+
+
+def command(arguments, *overrides):
+    return [sys.executable, "-m", "knnmt_exp", *arguments(*overrides)]
+
+
+def test_a_sweep_killed_half_way_gives_the_same_table(cli, arguments, tmp_path):
+    sweep = (*GRID, "finetune.epochs=4", "finetune.dropout=true")
+    assert cli(*sweep, "cache_dir=calm", "output_dir=alone")[0] == 0
+    with subprocess.Popen(command(arguments, *sweep), stdout=subprocess.DEVNULL) as process:
+        while not (results("multirun") and list(tmp_path.glob("cache/model/*.resume/last.ckpt"))):
+            assert process.poll() is None
+            time.sleep(0.005)
+        os.kill(process.pid, signal.SIGKILL)
+    assert 0 < len(results("multirun")) < 6
+    assert cli(*sweep, "output_dir=again")[0] == 0
+    assert scores("again") == scores("alone")
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [("hydra/launcher=joblib", "hydra.launcher.n_jobs=2"), ("hydra/launcher=submitit_local",)],
+)
+def test_parallel_jobs_share_one_build(launcher, cli, arguments, tmp_path):
+    sweep = ("-m", "stage=evaluate", "knn.lambda=0.3,0.7")
+    done = subprocess.run(command(arguments, *sweep, *launcher, "output_dir=parallel"), check=False)
+    assert done.returncode == 0
+    logs = "".join(log.read_text() for log in tmp_path.glob("parallel/*/knnmt_exp.log"))
+    assert logs.count("Building keys (it train") == 1
+    assert logs.count("Building hypotheses") == 2
+    assert cli(*sweep, "cache_dir=other", "output_dir=serial")[0] == 0
+    assert scores("parallel") == scores("serial")
+    if "joblib" in launcher[0]:
+        threads = results("parallel")[0]["settings"]["runtime"]["threads"]
+        assert 1 <= threads <= max(1, os.cpu_count() // 2)
+
+
+def test_a_finished_job_frees_its_slot_for_the_next(tmp_path):
+    with free_slot(tmp_path, 3) as first:
+        with free_slot(tmp_path, 3) as second:
+            pass
+        with free_slot(tmp_path, 3) as third:
+            assert (first, second, third) == (0, 1, 1)
