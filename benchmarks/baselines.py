@@ -8,98 +8,94 @@ from typing import Any
 import torch
 import transformers
 
-from knnmt_exp.corpus.tokens import Tokens
-from knnmt_exp.decoding.translator import Translator
+from benchmarks.harness import seconds
+from knnmt_exp.decoding.translator import SearchSettings
 from knnmt_exp.nmt.checkpoint import Checkpoint
-from knnmt_exp.nmt.forced import Ids, make_batch, padded
-from knnmt_exp.nmt.tokenizer import Tokenizer, pretrained
+from knnmt_exp.nmt.forced import Batch, Ids, padded
+from knnmt_exp.nmt.tokenizer import pretrained
+
+Batches = Sequence[tuple[Ids, int]]  # sources, and their longest length limit
 
 
-def fp32_network(checkpoint: Checkpoint, device: torch.device) -> Any:
-    return pretrained(transformers.AutoModelForSeq2SeqLM, checkpoint, dtype=torch.float32).to(
-        device
-    )
+def timed(
+    work: Callable[..., None], checkpoint: Checkpoint, device: torch.device, *job: Any
+) -> float:
+    """Seconds of `work(network, *job)` in fp32, without the loading."""
+    network = pretrained(transformers.AutoModelForSeq2SeqLM, checkpoint, dtype=torch.float32)
+    return seconds(partial(work, network.to(device), *job))
 
 
-def _batches(like: Translator, sources: Ids) -> list[tuple[Ids, int]]:
-    """The translator's own batches, each with its longest length limit."""
-    batches = [[sources[i] for i in batch] for batch in like.batches(sources)]
-    return [(batch, max(map(like.limit, batch))) for batch in batches]
-
-
-def generate(network: Any, like: Translator, sources: Ids) -> None:
-    for batch, limit in _batches(like, sources):
-        ids, mask = padded(batch, like.model.tokenizer.pad)
+def generate(network: Any, batches: Batches, search: SearchSettings) -> None:
+    for sources, limit in batches:
+        ids, mask = padded(sources, network.config.pad_token_id)
         network.generate(
             input_ids=ids.to(network.device),
             attention_mask=mask.long().to(network.device),
-            num_beams=like.search.beam,
-            length_penalty=like.search.length_penalty,
+            num_beams=search.beam,
+            length_penalty=search.length_penalty,
             early_stopping=False,
             max_new_tokens=limit,
         )
 
 
 def ctranslate2_runs(
-    checkpoint: Checkpoint, like: Translator, sources: Ids
+    checkpoint: Checkpoint, device: torch.device, batches: Batches, search: SearchSettings
 ) -> dict[str, Callable[[], object]]:
     """CTranslate2 with one worker a core, as ours has."""
     import ctranslate2
 
-    to_pieces = like.model.tokenizer.raw.convert_ids_to_tokens
-    device, workers = like.model.runtime.device.type, torch.get_num_threads()
-    threads = {"inter_threads": workers, "intra_threads": 1} if device == "cpu" else {}
+    to_pieces = pretrained(transformers.AutoTokenizer, checkpoint).convert_ids_to_tokens
+    cores = torch.get_num_threads()
+    threads = {"inter_threads": cores, "intra_threads": 1} if device.type == "cpu" else {}
 
     def run(engine: Any) -> list[Any]:
         pending = [
             engine.translate_batch(
-                [to_pieces(ids) for ids in batch],
-                beam_size=like.search.beam,
-                length_penalty=like.search.length_penalty,
+                [to_pieces(ids) for ids in sources],
+                beam_size=search.beam,
+                length_penalty=search.length_penalty,
                 max_decoding_length=limit,
                 asynchronous=True,
             )
-            for batch, limit in _batches(like, sources)
+            for sources, limit in batches
         ]
         return [sentence.result() for batch in pending for sentence in batch]
 
     with tempfile.TemporaryDirectory() as folder:
-        converter = ctranslate2.converters.TransformersConverter(checkpoint.location)
-        converter.convert(folder, force=True)
-        return {
-            f"CTranslate2 {kind}": partial(
-                run, ctranslate2.Translator(folder, device, compute_type=kind, **threads)
-            )
+        ctranslate2.converters.TransformersConverter(checkpoint.location).convert(
+            folder, force=True
+        )
+        engines = {
+            kind: ctranslate2.Translator(folder, device.type, compute_type=kind, **threads)
             for kind in ("float32", "int8")
         }
+    torch.set_num_threads(cores)  # CTranslate2 has set this thread's count to its own
+    return {f"CTranslate2 {kind}": partial(run, engine) for kind, engine in engines.items()}
 
 
-def _forward(network: Any, tokenizer: Tokenizer, tokens: Tokens, sentences: Sequence[int]) -> Any:
-    sources, targets = ([side[i] for i in sentences] for side in (tokens.sources, tokens.targets))
-    batch = make_batch(sources, targets, tokenizer.prompt, tokenizer.pad).to(network.device)
-    labels = torch.full_like(batch.decoder_input, -100)
-    labels.view(-1)[batch.places] = batch.labels
-    logits = network(
+def _logits(network: Any, batch: Batch) -> torch.Tensor:
+    return network(
         input_ids=batch.source,
         attention_mask=batch.source_mask,
         decoder_input_ids=batch.decoder_input,
         use_cache=False,
-    ).logits
-    return logits, labels
+    ).logits.flatten(0, 1)
 
 
-@torch.inference_mode()
-def forward_pass(network: Any, tokenizer: Tokenizer, tokens: Tokens, batch_tokens: int) -> None:
-    for sentences in tokens.batches(batch_tokens):
-        _forward(network, tokenizer, tokens, sentences)
+def forward_pass(network: Any, batches: Sequence[Batch]) -> None:
+    with torch.inference_mode():
+        for batch in batches:
+            _logits(network, batch.to(network.device))
 
 
-def training_epoch(network: Any, tokenizer: Tokenizer, tokens: Tokens, batch_tokens: int) -> None:
-    optimizer = torch.optim.Adam(network.parameters(), 1e-4)
-    for sentences in tokens.batches(batch_tokens):
-        logits, labels = _forward(network, tokenizer, tokens, sentences)
-        torch.nn.functional.cross_entropy(
-            logits.flatten(0, 1), labels.flatten(), label_smoothing=0.1
-        ).backward()
+def training_epoch(network: Any, batches: Sequence[Batch], dropout: bool) -> None:
+    optimizer = torch.optim.Adam(network.train(dropout).parameters(), 1e-4)
+    for batch in (batch.to(network.device) for batch in batches):
+        labels = torch.full_like(batch.decoder_input, -100).flatten()
+        labels[batch.places] = batch.labels
+        loss = torch.nn.functional.cross_entropy(
+            _logits(network, batch), labels, label_smoothing=0.1
+        )
+        loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -9,14 +9,16 @@ import numpy as np
 
 from benchmarks import baselines
 from benchmarks.fidelity import recall, true_distances
-from benchmarks.harness import Row, changed, publish, seconds
+from benchmarks.harness import Row, changed, fresh_process, publish, seconds
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import open_array
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
+from knnmt_exp.nmt.forced import batch_of
 from knnmt_exp.nmt.model import load_network
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.pipeline.steps.memory import KeysStep
 from knnmt_exp.revision.mining import write_neighbours
 from knnmt_exp.training.finetune import Finetuner
 from knnmt_exp.training.loop import fit
@@ -32,30 +34,41 @@ def _in_scratch(work: Callable[[Path], object]) -> float:
         return seconds(partial(work, Path(folder)))
 
 
+def _plain(
+    step: KeysStep, cache: Cache, size: int, work: Callable[..., None], *more: object
+) -> float:
+    """The plain way's seconds, on the same length-sorted batches."""
+    tokenizer, tokens = step.model.load(cache).tokenizer, cache.load(step.tokens)
+    batches = [
+        batch_of(tokens, rows, tokenizer.prompt, tokenizer.pad) for rows in tokens.batches(size)
+    ]
+    with fresh_process() as call:
+        return call(
+            baselines.timed, work, step.model.base, step.model.runtime.device, batches, *more
+        )
+
+
 def datastore(recipes: Recipes, cache: Cache) -> list[Row]:
     step = recipes.keys("knn")
-    model, tokens = step.model.load(cache), cache.load(step.tokens)
-    network = baselines.fp32_network(step.model.base, recipes.runtime.device)
+    plain = _plain(step, cache, 1_024, baselines.forward_pass)
     ours = _in_scratch(lambda folder: step.build(folder, cache))
-    plain = seconds(partial(baselines.forward_pass, network, model.tokenizer, tokens, 1_024))
-    return [_row(f"datastore of {len(tokens)} pairs", plain, ours)]
+    return [_row(f"datastore of {len(cache.load(step.tokens))} pairs", plain, ours)]
 
 
 def finetuning(recipes: Recipes, cache: Cache) -> list[Row]:
     """Ours includes Lightning's start and the epoch's checkpoint."""
-    step, runtime = recipes.finetune, recipes.runtime
-    tokenizer, tokens = step.parent.load(cache).tokenizer, cache.load(step.train)
-    network = load_network(step.parent.base, runtime)
-    learner = Finetuner(network, tokenizer, tokens, None, step.settings, step.seed)
+    step, runtime, wanted = recipes.keys("knn"), recipes.runtime, recipes.settings.finetune
+    tokenizer, tokens = step.model.load(cache).tokenizer, cache.load(step.tokens)
+    learner = Finetuner(load_network(step.model.base, runtime), tokenizer, tokens, None, wanted, 0)
     ours = _in_scratch(partial(fit, learner, 1, 1, runtime))
-    rows = []
-    for dropout in (True, False):
-        network = baselines.fp32_network(step.parent.base, runtime.device).train(dropout)
-        size = step.settings.batch_tokens
-        plain = seconds(partial(baselines.training_epoch, network, tokenizer, tokens, size))
-        job = f"epoch of {len(tokens)} pairs, plain loop {'with' if dropout else 'without'} dropout"
-        rows.append(_row(job, plain, ours))
-    return rows
+    return [
+        _row(
+            f"epoch of {len(tokens)} pairs, plain loop {'with' if dropout else 'without'} dropout",
+            _plain(step, cache, wanted.batch_tokens, baselines.training_epoch, dropout),
+            ours,
+        )
+        for dropout in (True, False)
+    ]
 
 
 def mining(recipes: Recipes, cache: Cache) -> list[Row]:

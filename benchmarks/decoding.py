@@ -5,36 +5,42 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import baselines
-from benchmarks.harness import publish, race
+from benchmarks.harness import fresh_process, publish, race
 from knnmt_exp import pipeline
+from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
 
-OURS = "ours, kNN"
+OURS, OWN, GENERATE = "kNN-MT", "ours without retrieval", "transformers generate, fp32"
 
 
 def run(settings: Settings, path: Path, sentences: int, rounds: int, peers: bool) -> None:
-    recipes = Recipes(settings)
-    knn, checkpoint = pipeline.translator(settings), recipes.upstream.base
+    recipes, knn = Recipes(settings), pipeline.translator(settings)
+    checkpoint, device = recipes.upstream.base, recipes.runtime.device
     sources = knn.model.tokenizer.encode_sources(recipes.domain["test"].sources[:sentences])
-    translators = {OURS: knn, "ours, no retrieval": replace(knn, retrieval=None)}
-    for translator in translators.values():
-        translator.generate(sources[:8])  # packs the weights, which counts as loading
-    contestants = {name: partial(each.generate, sources) for name, each in translators.items()}
-    if peers and knn.model.network.config.model_type != "fsmt":  # CTranslate2 cannot convert FSMT
-        contestants |= baselines.ctranslate2_runs(checkpoint, knn, sources)
+    tokens = {}
+
+    def decode(translator: Translator) -> None:
+        tokens[bool(translator.retrieval)] = sum(map(len, translator.generate(sources)))
+
+    knn.generate(sources[:48])  # packs the weights, which counts as loading
+    contestants = {OURS: partial(decode, knn), OWN: partial(decode, replace(knn, retrieval=None))}
     times = race(contestants, rounds)
     if peers:
-        network = baselines.fp32_network(checkpoint, recipes.runtime.device)
-        times |= race(
-            {"transformers generate, fp32": partial(baselines.generate, network, knn, sources)}, 1
-        )
+        grouped = [[sources[i] for i in batch] for batch in knn.batches(sources)]
+        job = [(batch, max(map(knn.limit, batch))) for batch in grouped], knn.search
+        with fresh_process() as call:
+            times[GENERATE] = call(baselines.timed, baselines.generate, checkpoint, device, *job)
+        if knn.model.network.config.model_type != "fsmt":  # which CTranslate2 cannot convert
+            times |= race(baselines.ctranslate2_runs(checkpoint, device, *job), 1)
     rows = [
-        {"decoder": name, "seconds": time, f"speed of '{OURS}' against it": time / times[OURS]}
+        {"decoder": name, "seconds": time, "its time / kNN-MT's": time / times[OURS]}
         for name, time in times.items()
     ]
     caption = (
         f"{len(sources)} test sentences of {recipes.domain.name}, beam {knn.search.beam}, "
-        f"{len(knn.retrieval.retriever.store)} keys. Median of {rounds} rounds; generate runs once."
+        f"{len(pipeline.datastore(settings))} keys. We write {tokens[True]} tokens with retrieval "
+        f"and {tokens[False]} without. "
+        f"Ours are medians of {rounds} rounds; the others run once."
     )
     publish(path, caption, recipes.runtime, rows)

@@ -60,7 +60,7 @@ def recall_table(settings: Settings, names: list[str]) -> list[Row]:
             f"recall@{K}": recall(distances[name], distances["exact"]),
             "queries a second": round(len(queries) / time),
         }
-        for name, time in race(searches, 3).items()
+        for name, time in race(searches, 2).items()
     ]
 
 

@@ -1,8 +1,11 @@
 """What the benchmarks share: the job under test, timing, and the result tables."""
 
+import multiprocessing
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,6 +40,13 @@ def race(contestants: Mapping[str, Callable[[], object]], rounds: int) -> dict[s
             times[name].append(seconds(work))
             print(f"{name}: {times[name][-1]:.2f} s", flush=True)
     return {name: statistics.median(found) for name, found in times.items()}
+
+
+@contextmanager
+def fresh_process() -> Iterator[Callable[..., Any]]:
+    """Yield `call(function, *arguments)`, for work that must not share our allocator."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield lambda *call: pool.submit(*call).result()
 
 
 def hardware(runtime: Runtime) -> str:

@@ -1,10 +1,8 @@
 """Time and peak anonymous memory of each streaming stage, on synthetic clustered keys."""
 
-import multiprocessing
 import tempfile
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import numpy as np
 import psutil
 import torch
 
-from benchmarks.harness import publish, seconds
+from benchmarks.harness import fresh_process, publish, seconds
 from knnmt_exp.artifacts.files import open_array
 from knnmt_exp.compute.runtime import Runtime, RuntimeSettings, start
 from knnmt_exp.memory.datastore import Datastore, Owner, Rows, write_datastore
@@ -113,10 +111,10 @@ def _measure_all(keys: int, scratch: Path) -> dict[str, tuple[float, float]]:
     found = {}
     with (
         tempfile.TemporaryDirectory(dir=scratch) as folder,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+        fresh_process() as call,
     ):
         for stage in STAGES:
-            found[stage] = pool.submit(_measure, stage, Path(folder), keys).result()
+            found[stage] = call(_measure, stage, Path(folder), keys)
             print("{}, {} keys: {:.1f} s, {:.2f} GB".format(stage, keys, *found[stage]), flush=True)
     times, peaks = zip(*found.values(), strict=True)
     return found | {"all": (sum(times), max(peaks))}

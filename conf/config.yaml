@@ -50,7 +50,7 @@ search:
   length_penalty: 1.0
   max_length_ratio: 2.0   # a translation has at most ratio x source + extra tokens
   max_length_extra: 10
-  batch_tokens: auto      # source tokens a batch: 1024 on a CPU, 8192 on a GPU
+  batch_tokens: auto      # source tokens a batch: 2048 on a CPU, 8192 on a GPU
 
 index:
   factory: auto           # auto (by size), exact, or a faiss string such as IVF4096,PQ64

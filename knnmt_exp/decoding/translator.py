@@ -76,7 +76,7 @@ class Translator:
     def batches(self, sources: Ids) -> list[list[int]]:
         budget = self.search.batch_tokens
         if budget == "auto":
-            budget = 8_192 if self.model.runtime.on_gpu else 1_024
+            budget = 8_192 if self.model.runtime.on_gpu else 2_048
         return length_batches(map(len, sources), budget)
 
     def limit(self, source: Sequence[int]) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from knnmt_exp.compute.kernels import frozen_linear, top_k
+from knnmt_exp.compute.kernels import frozen_linear
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.exact import squared_distances
@@ -95,8 +95,9 @@ class _FastScan:
 
     def search(self, queries: np.ndarray, k: int) -> Any:
         projected = self._project(torch.from_numpy(queries))
-        _, lists = top_k(self._closeness(projected), self._lists.nprobe)
-        return self._lists.search_preassigned(projected.numpy(), k, lists.numpy(), None)
+        probes = self._lists.nprobe
+        lists = np.argpartition(self._closeness(projected).numpy(), -probes)[:, -probes:]
+        return self._lists.search_preassigned(projected.numpy(), k, lists, None)
 
 
 class FaissIndex:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from knnmt_exp.corpus.tokens import Tokens
 from knnmt_exp.nmt.checkpoint import KeyLayer
 from knnmt_exp.nmt.families import Parts
 
@@ -41,6 +42,11 @@ def make_batch(sources: Ids, targets: Ids, prompt: Sequence[int], pad: int) -> B
     return Batch(
         source, source_mask.long(), decoder_input, predicts.flatten().nonzero()[:, 0], labels
     )
+
+
+def batch_of(tokens: Tokens, sentences: Sequence[int], prompt: Sequence[int], pad: int) -> Batch:
+    sources, targets = ([side[i] for i in sentences] for side in (tokens.sources, tokens.targets))
+    return make_batch(sources, targets, prompt, pad)
 
 
 class _Reached(Exception):

@@ -14,7 +14,7 @@ from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.corpus.tokens import Tokens
 from knnmt_exp.nmt.checkpoint import Checkpoint, KeyLayer
 from knnmt_exp.nmt.families import Parts
-from knnmt_exp.nmt.forced import Batch, logits, make_batch, tap
+from knnmt_exp.nmt.forced import Batch, batch_of, logits, tap
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.step.bart import BartDecoder
 from knnmt_exp.nmt.step.decoder import Decoder
@@ -94,10 +94,9 @@ class Model:
         with tap(self.network, layer) as states, progress("encoding", len(tokens), "pairs") as bar:
 
             def run(sentences: list[int]) -> tuple[Tensor, ...]:
-                sources = [tokens.sources[i] for i in sentences]
-                targets = [tokens.targets[i] for i in sentences]
-                batch = make_batch(sources, targets, tokenizer.prompt, tokenizer.pad).to(device)
-                return finish(states(batch), batch).cpu().split([len(ids) for ids in targets])
+                batch = batch_of(tokens, sentences, tokenizer.prompt, tokenizer.pad).to(device)
+                lengths = tokens.targets.lengths[sentences].tolist()
+                return finish(states(batch), batch).cpu().split(lengths)
 
             for sentences, rows in map_batches(run, batches, device):
                 yield from zip(sentences, rows, strict=True)

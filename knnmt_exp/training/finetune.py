@@ -9,7 +9,7 @@ from torch import Tensor
 
 from knnmt_exp.corpus.tokens import Tokens
 from knnmt_exp.nmt.families import Parts
-from knnmt_exp.nmt.forced import Batch, logits, make_batch, tap
+from knnmt_exp.nmt.forced import Batch, batch_of, logits, tap
 from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.training.loop import Learner
 from knnmt_exp.training.settings import FinetuneSettings
@@ -52,11 +52,7 @@ class Finetuner(Learner):
         return self._plan(self.dev_tokens)
 
     def load(self, planned: Planned) -> Batch:
-        tokens, sentences = planned
-        sources, targets = (
-            [side[i] for i in sentences] for side in (tokens.sources, tokens.targets)
-        )
-        return make_batch(sources, targets, self.prompt, self.pad)
+        return batch_of(*planned, self.prompt, self.pad)
 
     def loss(self, batch: Batch, training: bool) -> tuple[Tensor, int]:
         with tap(self.network, "decoder_output") as states:  # so padding never meets the vocabulary
