@@ -54,7 +54,7 @@ search:
 
 index:
   factory: auto           # auto (by size), exact, or a faiss string such as IVF4096,PQ64
-  probes: auto            # lists visited: 16 on a CPU, 32 on a GPU
+  probes: auto            # lists visited: 24 on a CPU, 32 on a GPU
   rescore: auto           # re-score this many times k candidates exactly: 3 on a CPU, 0 on a GPU
 
 finetune:

@@ -8,6 +8,7 @@ from knnmt_exp.artifacts.files import read_versioned, write_json, write_text
 
 FORMAT = 1
 RESULT = "result.json"
+HYPOTHESES = "hypotheses.txt"
 DOMAIN_TEXT = "dev_sources.txt"  # lets a report measure how different two domains are
 BASELINE = "knn"
 
@@ -24,7 +25,7 @@ def read_result(path: Path) -> Result:
 
 def write_hypotheses(folder: Path, texts: Mapping[str, Sequence[str]], headline: str) -> None:
     """hypotheses.txt is the headline system's; with several systems each also has its own file."""
-    files = {"hypotheses.txt": texts[headline]}
+    files = {HYPOTHESES: texts[headline]}
     if len(texts) > 1:
         files |= {f"hypotheses.{system}.txt": lines for system, lines in texts.items()}
     for name, lines in files.items():

@@ -167,6 +167,12 @@ def test_awkward_paths_and_a_faiss_string_work_as_typed(cli, root, flags):
     assert (settings["data"]["tgt"], settings["index"]["factory"]) == ("no", "IVF4,Flat")
 
 
+def test_a_tilde_is_the_home_folder(cli, root, monkeypatch):
+    monkeypatch.setenv("HOME", str(root.parent))
+    assert cli("stage=datastore", "data.root=~/data", "export=~/mine")[0] == 0
+    assert (root.parent / "mine" / "keys.npy").exists()
+
+
 def test_an_unquoted_no_in_yaml_shows_the_spelling_that_works():
     with pytest.raises(UserError, match='in quotes, as in "no"'):
         Settings.from_dict(OmegaConf.to_container(OmegaConf.create("data: {tgt: no}")))

@@ -112,6 +112,14 @@ def test_no_runs_is_a_user_error(tmp_path):
         write_report(ReportSettings(runs=tmp_path), tmp_path)
 
 
+def test_the_ablation_sweep_has_a_row_for_each_variant(cli):
+    assert cli("sweep=ablation", "upstream=news", "downstream=it")[0] == 0
+    assert cli("stage=report", "output_dir=report")[0] == 0
+    rows = table_rows(Path("report/tables/ablation.md"))
+    assert [row[0] for row in rows[1::2]] == ["none", "no_filtering", "no_consistency"]
+    assert "missing" not in str(rows)
+
+
 def test_real_sweeps_and_single_runs_reach_the_report(cli):
     assert (
         cli("-m", "stage=evaluate", "system=nmt,knn", "knn.lambda=0,0.5", "sweep_name=mine")[0] == 0

@@ -1,5 +1,6 @@
 """Letting paths and other text through Hydra's override grammar as they were typed."""
 
+import os
 import re
 
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -32,6 +33,7 @@ def quote_text(arguments: list[str]) -> list[str]:
 
 
 def _literal(text: str) -> str:
+    text = os.path.expanduser(text)  # noqa: PTH111 - no shell expands the ~ in data.root=~/text
     if re.fullmatch(r"[A-Za-z./][\w./-]*", text, re.ASCII):
         return text
     return QuotedString(text, Quote.single).with_quotes()

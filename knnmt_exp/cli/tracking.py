@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline.settings import Settings
-from knnmt_exp.results import Result, flatten
+from knnmt_exp.results import HYPOTHESES, Result, flatten
 from knnmt_exp.schema import settings
 
+SUMMARY = ("status", "bleu", "chrf", "comet", "signatures", "evaluated", "best")
 TABLE_COLUMNS = (
     *("bleu", "chrf", "comet", "against_knn/bleu/difference", "against_knn/bleu/p_value"),
     *("retrieval_accuracy/all", "retrieval_accuracy/content"),
@@ -41,6 +42,7 @@ def tracked(
     private = wandb.Settings(
         console="off", disable_git=True, x_disable_meta=True, x_disable_stats=True, silent=True
     )
+    name = f"{job.upstream} to {job.downstream}" if job.downstream else stage
     try:
         run = wandb.init(
             mode=wanted.mode,
@@ -48,8 +50,7 @@ def tracked(
             entity=wanted.entity,
             group=wanted.group or (sweep and sweep["name"]) or None,
             job_type=stage,
-            name=f"{job.upstream} to {job.downstream or 'data'}"
-            + (f" #{sweep['job']}" if sweep else ""),
+            name=f"{name} #{sweep['job']}" if sweep else name,
             dir=job.output_dir,
             config={"stage": stage, **job.to_dict()},
             save_code=False,
@@ -70,18 +71,13 @@ def tracked(
 def _log(run: Any, job: Settings, log_text: bool, result: Result) -> None:
     import wandb
 
-    # The upstream model's training belongs to the job that had it as its downstream.
-    for kind, history in {
-        name.split()[0]: epochs for name, epochs in result.get("training", {}).items()
-    }.items():
+    # Of two fine-tunings the later wins: the upstream's belongs to the job that adapted to it.
+    curves = {step.split()[0]: epochs for step, epochs in result.get("training", {}).items()}
+    for kind, history in curves.items():
         run.define_metric(f"{kind}/*", step_metric=f"{kind}/epoch")
         for epoch in history:
             run.log(flatten({kind: epoch}, "/"))
-    scores = {
-        name: result[name]
-        for name in ("status", "bleu", "chrf", "comet", "signatures", "evaluated", "best")
-        if name in result
-    }
+    scores = {name: result[name] for name in SUMMARY if name in result}
     systems = result.get("systems", {})
     run.summary.update(flatten(scores | systems, "/"))
     if systems:
@@ -91,5 +87,5 @@ def _log(run: Any, job: Settings, log_text: bool, result: Result) -> None:
         ]
         run.log({"results": wandb.Table(["system", *TABLE_COLUMNS], rows)})
     if systems and log_text and job.output_dir:
-        lines = (job.output_dir / "hypotheses.txt").read_text("utf-8").split("\n")[:-1]
+        lines = (job.output_dir / HYPOTHESES).read_text("utf-8").split("\n")[:-1]
         run.log({"hypotheses": wandb.Table(["line", "text"], list(enumerate(lines, 1)))})

@@ -64,5 +64,5 @@ def _keep_freed_memory() -> None:
     """Stop glibc from unmapping each large tensor, only to fault its pages in at the next step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        for option, value in ((trim_threshold, -1), (mmap_threshold, 2**28), (arena_max, 1)):
+        for option, value in ((trim_threshold, -1), (mmap_threshold, 2**30), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)

@@ -17,6 +17,7 @@ from knnmt_exp.progress import progress
 
 TRAINING_KEYS_A_LIST = 40
 MIN_TRAINING_KEYS = 20_000
+RESCORE_ROWS = 16  # their candidates' keys stay in the processor's cache
 GPU_MAX_RESULTS = 2_048  # faiss's limit on both k and probes
 log = logging.getLogger(__name__)
 
@@ -150,7 +151,10 @@ class FaissIndex:
             found = self._index.search(queries.cpu().numpy(), wanted)
             distances, ids = (torch.from_numpy(array).to(queries.device) for array in found)
         if self._rescore:
-            distances = squared_distances(queries, self.keys(ids.clamp_min(0)))
+            rows = zip(
+                queries.split(RESCORE_ROWS), ids.clamp_min(0).split(RESCORE_ROWS), strict=True
+            )
+            distances = torch.cat([squared_distances(q, self.keys(i)) for q, i in rows])
         nearest, places = distances.masked_fill(ids < 0, torch.inf).topk(k, largest=False)
         return nearest.clamp_min(0), ids.gather(1, places)
 

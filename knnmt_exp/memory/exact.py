@@ -5,6 +5,8 @@ from torch import Tensor
 
 from knnmt_exp.compute.kernels import frozen_linear, top_k
 
+QUERIES_AT_ONCE = 1_024
+
 
 def squared_distances(queries: Tensor, keys: Tensor) -> Tensor:
     """[queries, n] distances to [queries, n, width] keys, which it overwrites.
@@ -44,6 +46,11 @@ class ExactIndex:
         self._blocks += [_Block(part) for part in keys.split(self.block_size) if len(part)]
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        found = [self._search(some, k) for some in queries.split(QUERIES_AT_ONCE)]
+        distances, ids = map(torch.cat, zip(*found, strict=True))
+        return distances, ids
+
+    def _search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         distances = [queries.new_full((len(queries), k), torch.inf)]
         ids = [torch.full_like(distances[0], -1, dtype=torch.long)]
         for number, block in enumerate(self._blocks):

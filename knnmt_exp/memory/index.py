@@ -80,7 +80,7 @@ def open_retriever(
             index.add(store.keys_at(rows))
     else:
         # A GPU would have to wait for the host's keys to re-score, so it probes more instead.
-        probes, rescore = (16, 3) if device.type == "cpu" else (32, 0)
+        probes, rescore = (24, 3) if device.type == "cpu" else (32, 0)
         probes = probes if wanted.probes == "auto" else wanted.probes
         rescore = rescore if wanted.rescore == "auto" else wanted.rescore
         index = approximate.FaissIndex(

@@ -32,7 +32,8 @@ class Retriever:
 
     def search_all(self, queries: Datastore, k: int) -> Iterator[tuple[slice, Neighbours]]:
         """Search with every key of a store, a chunk of its rows at a time."""
-        chunks = queries.chunks(max(64, 8_192 // k))
+        # The more queries in a call, the more of them share each inverted list that is read.
+        chunks = queries.chunks(65_536 // max(k, 16))
 
         def search(rows: slice) -> Neighbours:
             return self.search(queries.keys_at(rows), k)

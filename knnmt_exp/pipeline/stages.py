@@ -121,20 +121,25 @@ def _perform(stage: str, settings: Settings) -> Result:
         cache.prepare(*steps)
         result = {"downstream": recipes.domain.name, **_provenance(cache, steps)}
         if stage in SCORING_STAGES:
-            systems = settings.systems if stage == "compare" else (settings.system,)
-            headline = settings.system if settings.system in systems else systems[-1]
-            scores, texts = evaluate_systems(recipes, cache, systems, headline)
-            if settings.output_dir:
-                write_hypotheses(settings.output_dir, texts, headline)
-                if recipes.domain.has("dev"):
-                    write_lines(settings.output_dir / DOMAIN_TEXT, recipes.domain["dev"].sources)
-            return result | scores
+            return result | _score(stage, recipes, cache)
         folder = cache.folder(steps[0])
         if settings.export:
             export(folder, settings.export)
         if stage == "tune":
             result |= read_json(folder / TUNING)
         return result | {"made": str(steps[0]), "folder": str(settings.export or folder)}
+
+
+def _score(stage: str, recipes: Recipes, cache: Cache) -> Result:
+    settings = recipes.settings
+    systems = settings.systems if stage == "compare" else (settings.system,)
+    headline = settings.system if settings.system in systems else systems[-1]
+    scores, texts = evaluate_systems(recipes, cache, systems, headline)
+    if settings.output_dir:
+        write_hypotheses(settings.output_dir, texts, headline)
+        if recipes.domain.has("dev"):
+            write_lines(settings.output_dir / DOMAIN_TEXT, recipes.domain["dev"].sources)
+    return scores
 
 
 def _check_first(stage: str, settings: Settings) -> None:

@@ -87,6 +87,8 @@ def _write_section(sweep: Sweep, news: dict[str, list[str]], folder: Path, stem:
 
 def _caption(sweep: Sweep) -> str:
     shared = sweep.shared(*(f"settings.{name}" for name in NAMED_SETTINGS))
+    if shared.get("settings.tune.use"):  # each system then has its own, which the CSV lists
+        shared = {name: value for name, value in shared.items() if ".knn." not in name}
     caption = ", ".join(
         f"{name.removeprefix('settings.')}={value}" for name, value in shared.items()
     )

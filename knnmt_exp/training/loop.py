@@ -142,7 +142,8 @@ def fit(
             accelerator=runtime.device.type,
             devices=_devices(runtime, devices),
             # Spawned, since plain DDP would start the whole command again under our cache locks.
-            strategy="ddp_spawn" if devices > 1 else "auto",
+            # Layer dropout leaves parameters unused.
+            strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
             plugins=[LightningEnvironment()],  # a Slurm job is one process, whatever Slurm says
             precision="bf16-mixed" if runtime.precision == "bf16" else "32-true",
             max_epochs=epochs,
