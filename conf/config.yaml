@@ -42,7 +42,7 @@ data:
 
 knn:
   k: 8                    # neighbours a token, the paper's N_k; at most 256
-  lambda: 0.5             # the neighbours' share of the probability
+  lambda: auto            # the neighbours' share: 0.5, or 0.2 online; for gated 0.95, or 0.5 online
   temperature: auto       # auto is 0.3 x the store's typical nearest squared distance
 
 search:
@@ -82,6 +82,11 @@ tune:
   use: false              # true takes k, lambda and temperature from stage=tune, not from knn
   decodes: 8              # decodes of dev for each system
   ks: [4, 8, 16]
+
+online:
+  from_store: false       # true starts each document from the datastore of `system`
+  cuts: []                # cut each document into pieces of these lengths in turn, as in [40,80]
+  lr: auto                # of online tuning: a fifth of the model's automatic finetune.lr
 
 comet:
   enabled: false

@@ -33,7 +33,9 @@ def test_a_decoding_step_never_waits_for_the_device(family, device, model_folder
         2, 2, 3, 4, 5, 6 if family == "t5" else 8, dtype=torch.bfloat16, device=device
     )
     cache = AttentionCache(source, torch.ones(3, 5, dtype=torch.bool, device=device), slots=16)
-    stepper = ModelStepper(decoder, cache, Retrieval(retriever, Fixed(0.5, 10), 8))
+    stepper = ModelStepper(
+        decoder, cache, Retrieval(retriever, retriever.store.owner, Fixed(0.5, 10), 8)
+    )
     search = BeamSearch(4, 1.0, start=0, eos=1)
     batch = _Open.begin(torch.full((3,), 4, device=device), beams=4, longest=4)
     if device == CUDA:

@@ -61,8 +61,7 @@ def test_identical_neighbours_are_at_distance_zero_alone_and_in_a_batch(tmp_path
 @given(st.lists(st.integers(0, 30), max_size=5), st.integers(1, 12))
 def test_exact_search_equals_brute_force_however_the_keys_arrive(sizes, k):
     keys, queries = clustered(sum(sizes), 8), clustered(5, 8, seed=1)
-    index = ExactIndex(8, CPU)
-    index.block_size = 16
+    index = ExactIndex(8, CPU, block_size=16)
     for part in keys.split(sizes) if sizes else []:
         index.add(part)
     distances, ids = index.search(queries, k)

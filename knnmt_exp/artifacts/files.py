@@ -56,15 +56,19 @@ def sibling(path: Path) -> Path:
     return path.with_name(f"{path.name}.tmp-{uuid.uuid4().hex[:8]}")
 
 
-def write_text(path: Path, text: str) -> None:
-    """Write all of the text or none of it."""
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write all of the content or none of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = sibling(path)
     try:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+        draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: object) -> None:
@@ -76,8 +80,11 @@ def read_json(path: Path) -> Any:
 
 
 def read_versioned(path: Path, known_format: int) -> dict[str, Any]:
-    """Read a JSON object, refusing one that a later release wrote."""
-    record: dict[str, Any] = read_json(path)
+    return require_format(read_json(path), known_format, path)
+
+
+def require_format(record: dict[str, Any], known_format: int, path: Path) -> dict[str, Any]:
+    """Refuse a record that a later release wrote."""
     if record["format"] > known_format:
         raise UserError(
             f"{path} has format {record['format']}, and this release reads up to "

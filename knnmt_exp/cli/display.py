@@ -45,11 +45,12 @@ def outcome(result: Result, output_dir: Path) -> str:
 
 def _comparison(result: Result) -> str:
     records = {system: flatten(record) for system, record in result["systems"].items()}
-    shown = [key for key in COLUMNS if any(row.get(key) is not None for row in records.values())]
+    columns = COLUMNS | {f"buckets.{name}": (name, ".2f") for name in result.get("documents", ())}
+    shown = [key for key in columns if any(row.get(key) is not None for row in records.values())]
     table = tabulate(
         [[system, *map(record.get, shown)] for system, record in records.items()],
-        ["system", *(COLUMNS[key][0] for key in shown)],
-        floatfmt=["", *(COLUMNS[key][1] for key in shown)],
+        ["system", *(columns[key][0] for key in shown)],
+        floatfmt=["", *(columns[key][1] for key in shown)],
     )
     data = result["evaluated"]
     heading = f"{result['split']}: {data['sentences']} sentences, {data['overlap']} also in train"

@@ -35,6 +35,8 @@ class Command:
         "train_reviser",
         "revise",
         "tune",
+        "train_combiner",
+        "online",
         "report",
         "dashboard",
         "cache",

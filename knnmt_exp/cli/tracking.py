@@ -11,7 +11,7 @@ from knnmt_exp.pipeline.settings import Settings
 from knnmt_exp.results import HYPOTHESES, Result, flatten
 from knnmt_exp.schema import settings
 
-SUMMARY = ("status", "bleu", "chrf", "comet", "signatures", "evaluated", "best")
+SUMMARY = ("status", "bleu", "chrf", "comet", "signatures", "evaluated", "documents", "best")
 TABLE_COLUMNS = (
     *("bleu", "chrf", "comet", "against_knn/bleu/difference", "against_knn/bleu/p_value"),
     *("retrieval_accuracy/all", "retrieval_accuracy/content"),

@@ -1,6 +1,7 @@
 """The interface of a combiner, and the mixture that follows it."""
 
-from typing import Annotated, Protocol
+from dataclasses import dataclass
+from typing import Annotated, Protocol, TypeVar
 
 import torch
 from pydantic import Field, PositiveFloat
@@ -14,16 +15,42 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 # The automatic temperature, as a share of the store's typical nearest distance.
 TEMPERATURE_SHARE = 0.3
+# The temperature that the published constants of KoK and Robust kNN-MT go with.
+PUBLISHED_TEMPERATURE = 10
+
+Distance = TypeVar("Distance", float, Tensor)
+
+
+@dataclass(frozen=True)
+class Knn:
+    """The settings as they apply to one store, with that store's scale."""
+
+    k: int
+    lambda_: float
+    temperature: float
+    scale: float
+
+    def as_published(self, distance: Distance) -> Distance:
+        """In units in which constants that were set for one model suit any."""
+        return distance * (PUBLISHED_TEMPERATURE / self.temperature)
 
 
 @settings
 class KnnSettings:
     k: NeighbourCount = 8
-    lambda_: Annotated[Share, Field(alias="lambda")] = 0.5
+    lambda_: Annotated[Share | Auto, Field(alias="lambda")] = "auto"
     temperature: PositiveFloat | Auto = "auto"
 
     def temperature_for(self, scale: float) -> float:
         return TEMPERATURE_SHARE * scale if self.temperature == "auto" else self.temperature
+
+    def resolve(self, scale: float, default_lambda: float) -> Knn:
+        lambda_ = default_lambda if self.lambda_ == "auto" else self.lambda_
+        return Knn(self.k, lambda_, self.temperature_for(scale), scale)
+
+    def without_lambda(self) -> "KnnSettings":
+        """For recipes in which lambda plays no part, so that a sweep over it shares them."""
+        return KnnSettings(k=self.k, temperature=self.temperature)
 
 
 class Combiner(Protocol):

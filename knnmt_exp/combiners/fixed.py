@@ -5,6 +5,7 @@ from typing import Literal
 
 from torch import Tensor
 
+from knnmt_exp.combiners.base import Knn
 from knnmt_exp.memory.neighbours import Neighbours
 from knnmt_exp.schema import settings
 
@@ -12,6 +13,9 @@ from knnmt_exp.schema import settings
 @settings
 class FixedSettings:
     name: Literal["fixed"] = "fixed"
+
+    def make(self, knn: Knn) -> "Fixed":
+        return Fixed(knn.lambda_, knn.temperature)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,9 @@ class Runtime:
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
 
 def start(wanted: RuntimeSettings) -> Runtime:
     """Resolve the settings, and set up this process's threads and allocator."""

@@ -35,7 +35,7 @@ class Corpus:
         end = next(islice(self.filled_lines(), pairs, None), None) if pairs else None
         return self if end is None else self.of(self.name, self.sources[:end], self.targets[:end])
 
-    def overlap(self, other: Self) -> int:
-        """How many of this corpus's sources also occur in the other."""
+    def seen_in(self, other: Self) -> list[bool]:
+        """For each line, whether its source also occurs in the other corpus."""
         known = {" ".join(source.split()) for source in other.sources} - {""}
-        return sum(" ".join(source.split()) in known for source in self.sources)
+        return [" ".join(source.split()) in known for source in self.sources]

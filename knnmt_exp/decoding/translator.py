@@ -1,7 +1,7 @@
 """Lines in, lines out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Annotated, NamedTuple
 
@@ -12,7 +12,7 @@ from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, length_batches
 from knnmt_exp.decoding.beam import BeamSearch
 from knnmt_exp.decoding.segments import split_to_fit
-from knnmt_exp.decoding.stepper import ModelStepper, Retrieval
+from knnmt_exp.decoding.stepper import ModelStepper, PerSentence, Retrieval
 from knnmt_exp.memory.datastore import Owner
 from knnmt_exp.nmt.checkpoint import KeyLayer
 from knnmt_exp.nmt.forced import Ids
@@ -45,12 +45,11 @@ def owner_of(model: Model, layer: KeyLayer) -> Owner:
 class Translator:
     model: Model
     search: SearchSettings = SearchSettings()
-    retrieval: Retrieval | None = None
+    retrieval: Retrieval | PerSentence | None = None
 
     def __post_init__(self) -> None:
-        if self.retrieval:
-            store = self.retrieval.retriever.store
-            store.require_owner(owner_of(self.model, store.owner.layer))
+        if isinstance(self.retrieval, Retrieval):
+            self.retrieval.owner.require(owner_of(self.model, self.retrieval.owner.layer))
 
     def translate(self, lines: Sequence[str]) -> list[Translation]:
         """One translation for each line. Blank stays blank; a long line is done in pieces."""
@@ -64,7 +63,8 @@ class Translator:
 
         pieces = [split_to_fit(line, fits) for line in lines]
         sources = tokenizer.encode_sources([piece for line in pieces for piece in line])
-        outputs = iter(self.generate(sources))
+        origins = [i for i, line in enumerate(pieces) for _ in line]
+        outputs = iter(replace(self, retrieval=self._only(origins)).generate(sources))
         return [
             Translation(
                 text=" ".join(filter(None, map(tokenizer.decode, parts))),
@@ -72,6 +72,9 @@ class Translator:
             )
             for parts in (list(islice(outputs, len(line))) for line in pieces)
         ]
+
+    def _only(self, sentences: Sequence[int]) -> Retrieval | PerSentence | None:
+        return self.retrieval and self.retrieval.only(sentences)
 
     def batches(self, sources: Ids) -> list[list[int]]:
         budget = self.search.batch_tokens
@@ -99,7 +102,7 @@ class Translator:
         def run(batch: list[int]) -> list[list[int]]:
             limits = [self.limit(sources[i]) for i in batch]
             cache = decoder.start([sources[i] for i in batch], search.beams, max(limits))
-            stepper = ModelStepper(decoder, cache, self.retrieval)
+            stepper = ModelStepper(decoder, cache, self._only(batch))
             return search(stepper, torch.tensor(limits, device=runtime.device))
 
         outputs: dict[int, list[int]] = {}

@@ -27,7 +27,14 @@ class Owner:
     direction: str
 
     def __str__(self) -> str:
-        return f"{self.model} (weights {self.fingerprint[:8]}, {self.direction})"
+        return f"{self.model} (weights {self.fingerprint[:8]}, {self.direction}, {self.layer})"
+
+    def require(self, user: "Owner") -> None:
+        if user != self:
+            raise UserError(
+                f"This store belongs to {self}, not to {user}. "
+                "Use it with that model, or build a store with this one."
+            )
 
 
 class Datastore(Folder):
@@ -64,13 +71,6 @@ class Datastore(Folder):
 
     def stream(self) -> Iterator[Tensor]:
         return map(self.keys_at, self.chunks())
-
-    def require_owner(self, user: Owner) -> None:
-        if user != self.owner:
-            raise UserError(
-                f"The datastore {self.path} belongs to {self.owner}, not to {user}. "
-                "Use it with that model, or build a store with this one."
-            )
 
 
 @dataclass(frozen=True)

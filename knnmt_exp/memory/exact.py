@@ -34,9 +34,9 @@ class _Block:
 class ExactIndex:
     """Keys are held in blocks, so that adding some copies one block at most."""
 
-    def __init__(self, width: int, device: torch.device) -> None:
+    def __init__(self, width: int, device: torch.device, block_size: int | None = None) -> None:
         self.width, self.device = width, device
-        self.block_size = 8_192 if device.type == "cpu" else 131_072
+        self.block_size = block_size or (8_192 if device.type == "cpu" else 131_072)
         self._blocks: list[_Block] = []
 
     def add(self, keys: Tensor) -> None:
@@ -67,3 +67,7 @@ class ExactIndex:
             here = block.keys[rows.clamp(0, len(block.keys) - 1)]
             keys = torch.where(rows[..., None] >= 0, here, keys)
         return keys
+
+    def all_keys(self) -> Tensor:
+        nothing = torch.empty(0, self.width, dtype=torch.float16, device=self.device)
+        return torch.cat([nothing, *(block.keys for block in self._blocks)])

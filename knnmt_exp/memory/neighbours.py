@@ -30,10 +30,15 @@ class Neighbours:
 
     def softmax(self, temperature: float | Tensor) -> Tensor:
         """Equation 1's weights. A query with no neighbour gets all zeros."""
-        scores = (-self.distances / temperature).masked_fill(~self.valid, float("-inf"))
-        return scores.softmax(1).masked_fill(~self.valid, 0)
+        scores = (-self.distances / temperature).masked_fill(~self.valid, -1e30)
+        return scores.softmax(-1) * self.valid
 
     def by_token(self, weights: Tensor) -> Tensor:
         """For each neighbour, the total weight of the neighbours that have its token."""
         same = self.tokens[:, :, None] == self.tokens[:, None, :]
         return (same * weights[:, None, :]).sum(2)
+
+    def distinct(self) -> Tensor:
+        """For each neighbour, how many different tokens it and the nearer ones have."""
+        repeats = (self.tokens[:, :, None] == self.tokens[:, None, :]).tril(-1).any(2)
+        return (self.valid & ~repeats).cumsum(1)

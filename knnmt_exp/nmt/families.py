@@ -52,3 +52,11 @@ class Parts:
         )
         bias = getattr(network, "final_logits_bias", None)
         self.logits_bias = None if bias is None else bias.flatten()
+
+
+def learned_parameters(network: Any) -> list[Any]:
+    """Freeze the sinusoids, which a saved model would get afresh, and return the rest."""
+    for name, parameter in network.named_parameters():
+        if "embed_positions" in name and network.config.model_type != "mbart":
+            parameter.requires_grad_(False)
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]

@@ -5,22 +5,25 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import transformers
 from torch import Tensor
 
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
-from knnmt_exp.corpus.tokens import Tokens
+from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, Tokens
 from knnmt_exp.nmt.checkpoint import Checkpoint, KeyLayer
 from knnmt_exp.nmt.families import Parts
-from knnmt_exp.nmt.forced import Batch, batch_of, logits, tap
+from knnmt_exp.nmt.forced import Batch, batch_of, logits, make_batch, tap
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.step.bart import BartDecoder
 from knnmt_exp.nmt.step.decoder import Decoder
 from knnmt_exp.nmt.step.t5 import T5Decoder
 from knnmt_exp.nmt.tokenizer import Tokenizer, pretrained
 from knnmt_exp.progress import progress
+
+Keep = Callable[[Tensor, np.ndarray], Tensor]  # from a batch's [tokens, n] values and their rows
 
 
 def load_network(checkpoint: Checkpoint, runtime: Runtime) -> Any:
@@ -73,31 +76,45 @@ class Model:
         layout = T5Decoder if Parts(self.network).is_t5 else BartDecoder
         return layout(self.network, self.tokenizer)
 
+    def take_weights(self, network: Any) -> None:
+        """Become a copy of a network that is being trained."""
+        self.network.load_state_dict(network.state_dict())
+        vars(self).pop("decoder", None)
+
+    def pair_batch(self, source: str, target: str) -> Batch | None:
+        """One pair for teacher forcing; None if a side is blank or too long."""
+        tokenizer, texts = self.tokenizer, (source.strip(), target.strip())
+        if not all(
+            0 < len(text) <= tokenizer.max_tokens * MAX_CHARACTERS_A_TOKEN for text in texts
+        ):
+            return None
+        sources, targets = tokenizer.encode_sources(texts[:1]), tokenizer.encode_targets(texts[1:])
+        if max(len(sources[0]), len(targets[0])) > tokenizer.max_tokens:
+            return None
+        return make_batch(sources, targets, tokenizer.prompt, tokenizer.pad).to(self.runtime.device)
+
     def keys(self, tokens: Tokens, layer: KeyLayer) -> Iterator[tuple[int, Tensor]]:
         """Each sentence's index with its [target tokens, width] fp16 keys, in no set order."""
         return self._forced(tokens, layer, lambda states, _: states.half())
 
-    def confidence(self, tokens: Tokens) -> Iterator[tuple[int, Tensor]]:
-        """Likewise, the log-probability that the model gives each target token."""
+    def predictions(self, tokens: Tokens, keep: Keep) -> Iterator[tuple[int, Tensor]]:
+        """Likewise, what `keep` takes from the log-probabilities before each target token."""
 
-        def of_labels(states: Tensor, batch: Batch) -> Tensor:
-            log_probs = logits(self.network, states).float().log_softmax(1)
-            return log_probs.gather(1, batch.labels[:, None])[:, 0]
+        def kept(states: Tensor, rows: np.ndarray) -> Tensor:
+            return keep(logits(self.network, states).float().log_softmax(1), rows)
 
-        return self._forced(tokens, "decoder_output", of_labels)
+        return self._forced(tokens, "decoder_output", kept)
 
-    def _forced(
-        self, tokens: Tokens, layer: KeyLayer, finish: Callable[[Tensor, Batch], Tensor]
-    ) -> Iterator[tuple[int, Tensor]]:
-        device, tokenizer = self.runtime.device, self.tokenizer
+    def _forced(self, tokens: Tokens, layer: KeyLayer, keep: Keep) -> Iterator[tuple[int, Tensor]]:
+        device, tokenizer, offsets = self.runtime.device, self.tokenizer, tokens.targets.offsets
         batches = tokens.batches(16_384 if self.runtime.on_gpu else 1_024)
         with tap(self.network, layer) as states, progress("encoding", len(tokens), "pairs") as bar:
 
             def run(sentences: list[int]) -> tuple[Tensor, ...]:
                 batch = batch_of(tokens, sentences, tokenizer.prompt, tokenizer.pad).to(device)
-                lengths = tokens.targets.lengths[sentences].tolist()
-                return finish(states(batch), batch).cpu().split(lengths)
+                rows = [np.arange(offsets[i], offsets[i + 1]) for i in sentences]
+                return keep(states(batch), np.concatenate(rows)).cpu().split([*map(len, rows)])
 
-            for sentences, rows in map_batches(run, batches, device):
-                yield from zip(sentences, rows, strict=True)
+            for sentences, kept in map_batches(run, batches, device):
+                yield from zip(sentences, kept, strict=True)
                 bar.update(len(sentences))

@@ -7,12 +7,14 @@ from typing import Any
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.decoding.translator import Translation
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.settings import System
 from knnmt_exp.pipeline.steps.comet import CometStep
-from knnmt_exp.results import BASELINE
+from knnmt_exp.results import BASELINE, Result
 from knnmt_exp.scoring.surface import Scored, bleu, chrf, paired_bootstrap
 
+Lines = dict[str, list[Translation]]  # by system
 log = logging.getLogger(__name__)
 
 
@@ -25,18 +27,30 @@ def evaluation_steps(recipes: Recipes, systems: Sequence[System]) -> list[Step[A
 
 
 def evaluate_systems(
-    recipes: Recipes, cache: Cache, systems: Sequence[System], headline: System
-) -> tuple[dict[str, Any], dict[str, Sequence[str]]]:
+    recipes: Recipes, cache: Cache, systems: Sequence[System]
+) -> tuple[Result, Lines]:
     """The record of the systems' scores, and their translations."""
     settings = recipes.settings
-    corpus = recipes.domain[settings.split]
-    lines = {system: cache.load(recipes.hypotheses(system)) for system in systems}
-    texts: dict[str, Sequence[str]] = {
-        name: [line.text for line in lines[name]] for name in systems
-    }
+    lines: Lines = {system: cache.load(recipes.hypotheses(system)) for system in systems}
+    headline = settings.system if settings.system in systems else systems[-1]
+    corpus, stored = recipes.domain[settings.split], recipes.domain.has("train")
+    result = side_by_side(recipes, cache, corpus, lines, headline, stored)
+    for system in systems:
+        if retrieval := recipes.system(system).retrieval:
+            result["systems"][system]["knn"] = retrieval.resolved(cache)
+        if accuracy := recipes.accuracy(system):
+            result["systems"][system]["retrieval_accuracy"] = cache.load(accuracy)
+    return result, lines
+
+
+def side_by_side(
+    recipes: Recipes, cache: Cache, corpus: Corpus, lines: Lines, headline: str, stored: bool
+) -> Result:
+    """Score the translations, and test each system against kNN-MT. `stored`: train was used."""
+    texts = {system: [line.text for line in lines[system]] for system in lines}
     scores = _scores(recipes, cache, corpus, texts)
     records: dict[str, dict[str, Any]] = {}
-    for system in systems:
+    for system in lines:
         record = records[system] = {name: scored.score for name, scored in scores[system].items()}
         record["cut_short"] = cut_short = sum(line.cut_short for line in lines[system])
         if cut_short:
@@ -45,27 +59,23 @@ def evaluate_systems(
                 system,
                 cut_short,
             )
-        if retrieval := recipes.system(system).retrieval:
-            record["knn"] = retrieval.resolved(cache)
-        if accuracy := recipes.accuracy(system):
-            record["retrieval_accuracy"] = cache.load(accuracy)
-        if BASELINE in systems and system != BASELINE:
+        if BASELINE in lines and system != BASELINE:
             record["against_knn"] = {
                 name: paired_bootstrap(scored, scores[BASELINE][name])
                 for name, scored in scores[system].items()
             }
     return {
-        "split": settings.split,
+        "split": recipes.settings.split,
         "system": headline,
         **{name: scored.score for name, scored in scores[headline].items()},
         "signatures": {name: scored.signature for name, scored in scores[headline].items()},
         "systems": records,
-        "evaluated": _describe(recipes, cache, corpus),
-    }, texts
+        "evaluated": _describe(recipes, cache, corpus, stored),
+    }
 
 
 def _scores(
-    recipes: Recipes, cache: Cache, corpus: Corpus, texts: dict[str, Sequence[str]]
+    recipes: Recipes, cache: Cache, corpus: Corpus, texts: dict[str, list[str]]
 ) -> dict[str, dict[str, Scored]]:
     """Always against the raw references: the tokenizer may have lost characters of them."""
     settings, references = recipes.settings, corpus.targets
@@ -81,9 +91,9 @@ def _scores(
     return scores
 
 
-def _describe(recipes: Recipes, cache: Cache, corpus: Corpus) -> dict[str, Any]:
+def _describe(recipes: Recipes, cache: Cache, corpus: Corpus, stored: bool) -> dict[str, Any]:
     sentences = len(corpus.filled_lines())
-    overlap = corpus.overlap(recipes.domain["train"]) if recipes.domain.has("train") else 0
+    overlap = sum(corpus.seen_in(recipes.domain["train"])) if stored else 0
     if overlap:
         log.warning(
             "%d of the %d sources of %s are also in train, which flatters every adapted system.",

@@ -4,12 +4,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from knnmt_exp.combiners.base import KnnSettings
+from knnmt_exp.combiners.choice import Trained, Untrained
+from knnmt_exp.combiners.kok import KokSettings
 from knnmt_exp.compute.runtime import start
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
+from knnmt_exp.pipeline.steps.combiner import CombinerStep, FeaturesStep
 from knnmt_exp.pipeline.steps.decoding import (
     AccuracyStep,
     HypothesesStep,
@@ -77,13 +80,29 @@ class Recipes:
     def retriever(self, system: System) -> RetrieverRecipe:
         return RetrieverRecipe.over(self.store(system), self.settings.index)
 
+    def combiner(self, system: System) -> Untrained | CombinerStep:
+        wanted, knn = self.settings.combiner, self.settings.knn.without_lambda()
+        if isinstance(wanted, KokSettings):
+            raise UserError("combiner=kok learns from post-edits, so it needs stage=online.")
+        if not isinstance(wanted, Trained):
+            return wanted
+        train = self.keys(system)
+        confidence = ConfidenceStep(train.model, train.tokens) if wanted.name == "robust" else None
+        features = FeaturesStep(self.retriever(system), self.keys(system, "dev"), knn.k)
+        return CombinerStep(features, confidence, knn, wanted, self.settings.seed)
+
     def tuned(self, system: System) -> TuneStep:
         if system not in WITH_RETRIEVAL:
             raise UserError(
                 f"system={system} has nothing to tune. Use {', '.join(WITH_RETRIEVAL)}."
             )
+        combiner = self.combiner(system)
+        if isinstance(combiner, CombinerStep):
+            raise UserError(
+                f"combiner={combiner.settings.name} learns its own lambda: do not tune it."
+            )
         tune, dev = self.settings.tune, self.keys(system, "dev")
-        retrieval = RetrievalRecipe(self.retriever(system), KnnSettings(), self.settings.combiner)
+        retrieval = RetrievalRecipe(self.retriever(system), KnnSettings(), combiner)
         confidence, ks = ConfidenceStep(dev.model, dev.tokens), tuple(sorted(set(tune.ks)))
         return TuneStep(self._plain(system), retrieval, dev, confidence, tune.decodes, ks)
 
@@ -94,7 +113,7 @@ class Recipes:
         if system not in WITH_RETRIEVAL:
             return self._plain(system)
         knn = self.tuned(system) if self.settings.tune.use else self.settings.knn
-        retrieval = RetrievalRecipe(self.retriever(system), knn, self.settings.combiner)
+        retrieval = RetrievalRecipe(self.retriever(system), knn, self.combiner(system))
         return replace(self._plain(system), retrieval=retrieval)
 
     def hypotheses(self, system: System) -> HypothesesStep:

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, TypeAdapter
 
 from knnmt_exp.combiners.base import KnnSettings
+from knnmt_exp.combiners.choice import CombinerSettings
 from knnmt_exp.combiners.fixed import FixedSettings
 from knnmt_exp.compute.runtime import RuntimeSettings
 from knnmt_exp.corpus.splits import DataSettings
 from knnmt_exp.decoding.translator import SearchSettings
 from knnmt_exp.memory.index import IndexSettings
 from knnmt_exp.nmt.checkpoint import ModelSettings
+from knnmt_exp.pipeline.steps.online import OnlineSettings
 from knnmt_exp.pipeline.steps.tuning import TuneSettings
 from knnmt_exp.revision.mining import MiningSettings
 from knnmt_exp.schema import parse, settings
@@ -41,7 +43,7 @@ class Settings:
     export: Path | None = None
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
-    combiner: FixedSettings = FixedSettings()
+    combiner: CombinerSettings = FixedSettings()
     knn: KnnSettings = KnnSettings()
     search: SearchSettings = SearchSettings()
     index: IndexSettings = IndexSettings()
@@ -49,6 +51,7 @@ class Settings:
     mining: MiningSettings = MiningSettings()
     reviser: ReviserSettings = ReviserSettings()
     tune: TuneSettings = TuneSettings()
+    online: OnlineSettings = OnlineSettings()
     comet: CometSettings = CometSettings()
     runtime: RuntimeSettings = RuntimeSettings()
 

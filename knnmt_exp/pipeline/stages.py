@@ -13,7 +13,9 @@ from knnmt_exp.combiners.base import KnnSettings
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.online.editor import PostEditor
 from knnmt_exp.pipeline.evaluation import evaluate_systems, evaluation_steps
+from knnmt_exp.pipeline.post_editing import editor_recipe, online_steps, score_online
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
 from knnmt_exp.pipeline.steps.models import HISTORY, TokensStep
@@ -33,10 +35,12 @@ STAGES: dict[str, Callable[[Recipes], list[Step[Any]]]] = {
     "train_reviser": lambda recipes: [recipes.reviser],
     "revise": lambda recipes: _store_and_index(recipes, "revised"),
     "tune": lambda recipes: [recipes.tuned(recipes.settings.system)],
+    "train_combiner": lambda recipes: [_learned_combiner(recipes)],
+    "online": lambda recipes: list(online_steps(recipes).values()),
     "evaluate": lambda recipes: evaluation_steps(recipes, [recipes.settings.system]),
     "compare": lambda recipes: evaluation_steps(recipes, recipes.settings.systems),
 }
-SCORING_STAGES = ("evaluate", "compare")
+SCORING_STAGES = ("evaluate", "compare", "online")
 
 
 def datastore(settings: Settings) -> Datastore:
@@ -68,6 +72,16 @@ def tune(settings: Settings) -> KnnSettings:
     return read_choice(_folder("tune", settings))
 
 
+def train_combiner(settings: Settings) -> Path:
+    """The folder with the weights of the Adaptive or Robust combiner."""
+    return _folder("train_combiner", settings)
+
+
+def online(settings: Settings) -> Result:
+    """Translate documents while learning from each reference, and score them."""
+    return run("online", settings)
+
+
 def evaluate(settings: Settings) -> Result:
     """Translate and score with `settings.system`."""
     return run("evaluate", settings)
@@ -84,6 +98,14 @@ def translator(settings: Settings) -> Translator:
     with Cache(settings.cache_dir) as cache:
         cache.prepare(*parents(system))
         return system.load(cache)
+
+
+def post_editor(settings: Settings) -> PostEditor:
+    """A translator that learns from the corrections it is given."""
+    editor = editor_recipe(Recipes(settings), settings.combiner)
+    with Cache(settings.cache_dir) as cache:
+        cache.prepare(*parents(editor))
+        return editor.maker(cache)()
 
 
 def plan(stage: str, settings: Settings) -> list[tuple[str, bool]]:
@@ -132,12 +154,15 @@ def _perform(stage: str, settings: Settings) -> Result:
 
 def _score(stage: str, recipes: Recipes, cache: Cache) -> Result:
     settings = recipes.settings
-    systems = settings.systems if stage == "compare" else (settings.system,)
-    headline = settings.system if settings.system in systems else systems[-1]
-    scores, texts = evaluate_systems(recipes, cache, systems, headline)
+    if stage == "online":
+        scores, lines = score_online(recipes, cache)
+    else:
+        systems = settings.systems if stage == "compare" else (settings.system,)
+        scores, lines = evaluate_systems(recipes, cache, systems)
     if settings.output_dir:
-        write_hypotheses(settings.output_dir, texts, headline)
-        if recipes.domain.has("dev"):
+        texts = {system: [line.text for line in lines[system]] for system in lines}
+        write_hypotheses(settings.output_dir, texts, scores["system"])
+        if stage != "online" and recipes.domain.has("dev"):
             write_lines(settings.output_dir / DOMAIN_TEXT, recipes.domain["dev"].sources)
     return scores
 
@@ -167,6 +192,13 @@ def _provenance(cache: Cache, steps: list[Step[Any]]) -> Result:
         elif (history := cache.folder(step) / HISTORY).exists():
             training[str(step)] = read_json(history)
     return {"corpora": corpora, "training": training}
+
+
+def _learned_combiner(recipes: Recipes) -> Step[Any]:
+    combiner = recipes.combiner(recipes.settings.system)
+    if not isinstance(combiner, Step):
+        raise UserError(f"combiner={combiner.name} needs no training. Use adaptive or robust.")
+    return combiner
 
 
 def _store_and_index(recipes: Recipes, system: System) -> list[Step[Any]]:

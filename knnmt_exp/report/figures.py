@@ -21,7 +21,7 @@ class Plot:
     figure: Figure
 
 
-def _new(name: str, title: str, x: str, y: str) -> tuple[Plot, Axes]:
+def new_plot(name: str, title: str, x: str, y: str) -> tuple[Plot, Axes]:
     figure = Figure(figsize=(5.6, 3.8), layout="constrained")
     axes = figure.add_subplot(title=title, xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
@@ -56,7 +56,7 @@ def _heat_map(
 
 def gain_map(sweep: Sweep) -> Iterator[Plot]:
     if sweep.is_grid and sweep.gains():
-        plot, axes = _new("gains", GAIN, "upstream", "downstream")
+        plot, axes = new_plot("gains", GAIN, "upstream", "downstream")
         _heat_map(axes, sweep.gains(), sweep.upstreams, sweep.downstreams, signed=True)
         yield plot
 
@@ -68,7 +68,7 @@ def curves(sweep: Sweep) -> Iterator[Plot]:
             ordered = sorted(values, key=float)
         except ValueError:
             continue
-        plot, axes = _new(axis, f"BLEU against {axis}", axis, "BLEU")
+        plot, axes = new_plot(axis, f"BLEU against {axis}", axis, "BLEU")
         names = [name for name in sweep.axes if name != axis]
         others = dict.fromkeys((*v[:place], *v[place + 1 :]) for v in sweep.variants)
         for cell in (cell for cell in sweep.cells if not is_skipped(cell)):
@@ -87,7 +87,7 @@ def retrieval_bars(sweep: Sweep) -> Iterator[Plot]:
     if sweep.axes or not sweep.has(measure):
         return
     title = f"Retrieval accuracy from {upstream}, without stop words"
-    plot, axes = _new("retrieval", title, "downstream", "% of dev tokens")
+    plot, axes = new_plot("retrieval", title, "downstream", "% of dev tokens")
     heights = {
         system: [sweep.value((upstream, down), (), system, measure) for down in sweep.downstreams]
         for system in sweep.systems
@@ -106,7 +106,7 @@ def retrieval_bars(sweep: Sweep) -> Iterator[Plot]:
 
 def difference_plots(sweep: Sweep, differences: Mapping[Cell, float]) -> Iterator[Plot]:
     domains = list(dict.fromkeys(first for first, _ in differences))
-    plot, axes = _new("differences", "Domain difference (1 − TF-IDF cosine)", "", "")
+    plot, axes = new_plot("differences", "Domain difference (1 − TF-IDF cosine)", "", "")
     _heat_map(axes, differences, domains, domains, signed=False)
     yield plot
     gains = {cell: gain for cell, gain in sweep.gains().items() if cell in differences}
@@ -116,7 +116,7 @@ def difference_plots(sweep: Sweep, differences: Mapping[Cell, float]) -> Iterato
     except StatisticsError:  # too few cells, or no variation
         return
     title = f"Gain against difference: Pearson's r = {pearson:.2f}, n = {len(xs)}"
-    plot, axes = _new("gain_against_difference", title, "domain difference", GAIN)
+    plot, axes = new_plot("gain_against_difference", title, "domain difference", GAIN)
     ends = [min(xs), max(xs)]
     axes.plot(ends, [line.intercept + line.slope * x for x in ends], color="grey", linewidth=1)
     axes.scatter(xs, ys)

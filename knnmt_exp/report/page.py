@@ -14,6 +14,7 @@ from knnmt_exp.corpus.text import read_lines
 from knnmt_exp.errors import UserError
 from knnmt_exp.report import figures, formats
 from knnmt_exp.report.domains import differences
+from knnmt_exp.report.online import bucket_tables, position_plot
 from knnmt_exp.report.sweeps import Sweep, read_sweeps
 from knnmt_exp.report.tables import MARKS, Table, difference_table, long_rows, score_tables
 from knnmt_exp.schema import settings
@@ -61,8 +62,9 @@ def write_report(wanted: ReportSettings, folder: Path, encoding: str = "utf-8") 
 
 
 def _write_section(sweep: Sweep, news: dict[str, list[str]], folder: Path, stem: str) -> Section:
-    tables = score_tables(sweep)
+    tables = [*score_tables(sweep), *bucket_tables(sweep)]
     plots = [*figures.gain_map(sweep), *figures.curves(sweep), *figures.retrieval_bars(sweep)]
+    plots += position_plot(sweep)
     texts = news | {name: read_lines(file, "utf-8") for name, file in sweep.domain_texts().items()}
     if sweep.is_grid and len(texts) > 1:
         found = differences(texts)

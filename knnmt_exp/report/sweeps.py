@@ -38,7 +38,14 @@ class Sweep:
             variant = tuple(result["sweep"]["point"][key] for key in self.axes)
             for system, record in result["systems"].items():
                 self.records[cell, variant, system] = flatten(record)
-        self.systems = axes.get("system") or list(dict.fromkeys(key[2] for key in self.records))
+        found = (system for _, _, system in self.records)
+        self.systems = list(dict.fromkeys([*axes.get("system", ()), *found]))
+
+    def systems_of(self, variant: Variant) -> list[str]:
+        """An online job holds only its own combiner and the baselines."""
+        held = {system for _, where, system in self.records if where == variant}
+        online = held and self.runs[0].result.get("stage") == "online"
+        return [system for system in self.systems if not online or system in held]
 
     @property
     def is_grid(self) -> bool:

@@ -70,7 +70,7 @@ def _by_variant(sweep: Sweep, measure: str) -> tuple[list[str], list[list[str]]]
     rows = [
         [*variant, system, *(_entry(sweep, cell, variant, system, measure) for cell in sweep.cells)]
         for variant in sweep.variants
-        for system in sweep.systems
+        for system in sweep.systems_of(variant)
     ]
     return [*sweep.axes, "system", *map(cell_name, sweep.cells)], rows
 
@@ -98,7 +98,7 @@ def long_rows(sweep: Sweep) -> list[dict[str, Any]]:
     rows = []
     for cell in sweep.cells:
         for variant in sweep.variants:
-            for system in sweep.systems:
+            for system in sweep.systems_of(variant):
                 record = sweep.records.get((cell, variant, system), {})
                 status = "done" if record else "skipped" if is_skipped(cell) else MISSING
                 point = dict(zip(sweep.axes, variant, strict=True))

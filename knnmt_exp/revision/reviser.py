@@ -88,7 +88,7 @@ def write_revised(
 
     def revise(rows: slice) -> Tensor:
         features = data.features(rows).to(device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=runtime.precision == "bf16"):
+        with runtime.autocast():
             return (features[:, : store.width] + reviser(features)).half().cpu()
 
     def revised() -> Iterator[tuple[int, Tensor]]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from knnmt_exp.corpus.tokens import Tokens
-from knnmt_exp.nmt.families import Parts
+from knnmt_exp.nmt.families import Parts, learned_parameters
 from knnmt_exp.nmt.forced import Batch, batch_of, logits, tap
 from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.training.loop import Learner
@@ -34,10 +34,7 @@ class Finetuner(Learner):
         self.network, self.settings = network.train(settings.dropout), settings
         self.prompt, self.pad = tokenizer.prompt, tokenizer.pad
         self.train_tokens, self.dev_tokens, self.has_dev = train, dev, dev is not None
-        for name, parameter in network.named_parameters():
-            # Sinusoids are constants: a saved model would get fresh ones when loaded.
-            if "embed_positions" in name and network.config.model_type != "mbart":
-                parameter.requires_grad_(False)
+        self._learned = learned_parameters(network)
 
     def _plan(self, tokens: Tokens | None) -> list[Planned]:
         if tokens is None:
@@ -64,8 +61,7 @@ class Finetuner(Learner):
         rate = self.settings.lr
         if rate == "auto":
             rate = Parts(self.network).family.learning_rate
-        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        optimizer = torch.optim.Adam(learned, rate, betas=(0.9, 0.98), fused=True)
+        optimizer = torch.optim.Adam(self._learned, rate, betas=(0.9, 0.98), fused=True)
         steps = self.trainer.estimated_stepping_batches
         warmup = max(1, math.ceil(self.settings.warmup * steps))
         schedule = torch.optim.lr_scheduler.LambdaLR(

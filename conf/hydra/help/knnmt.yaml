@@ -15,6 +15,8 @@ template: |
     train_reviser  train the network that moves the keys
     revise         write the datastore with revised keys
     tune           choose k, lambda and the temperature by dev BLEU
+    train_combiner train combiner=adaptive or robust on dev
+    online         translate documents, learning from each reference as a post-edit
     report         turn finished runs into a web page, tables and figures
     dashboard      make the wandb dashboard
     cache, prune   list the cache with sizes; remove what has lain unused

@@ -1,5 +1,6 @@
 """Translations, and how often retrieval alone names the right token."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,12 +10,13 @@ from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step
-from knnmt_exp.combiners.base import KnnSettings
-from knnmt_exp.combiners.fixed import Fixed, FixedSettings
+from knnmt_exp.combiners.base import Knn, KnnSettings
+from knnmt_exp.combiners.choice import Untrained, default_lambda
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.decoding.stepper import Retrieval
 from knnmt_exp.decoding.translator import SearchSettings, Translation, Translator
 from knnmt_exp.nmt.tokenizer import Tokenizer
+from knnmt_exp.pipeline.steps.combiner import CombinerStep
 from knnmt_exp.pipeline.steps.memory import KeysStep, RetrieverRecipe
 from knnmt_exp.pipeline.steps.models import ModelRecipe
 from knnmt_exp.scoring.retrieval import accuracy, content_words
@@ -30,16 +32,21 @@ def chosen(knn: KnnChoice, cache: Cache) -> KnnSettings:
 class RetrievalRecipe:
     retriever: RetrieverRecipe
     knn: KnnChoice
-    combiner: FixedSettings
+    combiner: Untrained | CombinerStep
 
-    def resolved(self, cache: Cache) -> dict[str, float]:
-        knn, scale = chosen(self.knn, cache), cache.load(self.retriever.store).scale
-        return {"k": knn.k, "lambda": knn.lambda_, "temperature": knn.temperature_for(scale)}
+    def _resolve(self, cache: Cache) -> Knn:
+        lambda_ = 0 if isinstance(self.combiner, Step) else default_lambda(self.combiner, False)
+        return chosen(self.knn, cache).resolve(cache.load(self.retriever.store).scale, lambda_)
+
+    def resolved(self, cache: Cache) -> dict[str, float | None]:
+        knn = self._resolve(cache)
+        lambda_ = None if isinstance(self.combiner, Step) else knn.lambda_
+        return {"k": knn.k, "lambda": lambda_, "temperature": knn.temperature}
 
     def load(self, cache: Cache) -> Retrieval:
-        knn, retriever = chosen(self.knn, cache), self.retriever.load(cache)
-        combiner = Fixed(knn.lambda_, knn.temperature_for(retriever.store.scale))
-        return Retrieval(retriever, combiner, knn.k)
+        knn, retriever, wanted = self._resolve(cache), self.retriever.load(cache), self.combiner
+        combiner = wanted.load(cache) if isinstance(wanted, CombinerStep) else wanted.make(knn)
+        return Retrieval(retriever, retriever.store.owner, combiner, knn.k)
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,21 @@ class SystemRecipe:
         return self.model.memory + index
 
 
+class LinesStep(Step[list[Translation]]):
+    """A step that gives one translation for each line."""
+
+    @abstractmethod
+    def translate(self, cache: Cache) -> list[Translation]: ...
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        write_json(folder / "lines.json", self.translate(cache))
+
+    def read(self, folder: Path) -> list[Translation]:
+        return [Translation(*line) for line in read_json(folder / "lines.json")]
+
+
 @dataclass(frozen=True)
-class HypothesesStep(Step[list[Translation]]):
+class HypothesesStep(LinesStep):
     kind = "hypotheses"
     system: SystemRecipe
     corpus: Corpus
@@ -71,11 +91,8 @@ class HypothesesStep(Step[list[Translation]]):
     def cost(self, cache: Cache) -> Cost:
         return Cost(memory=self.system.memory(cache))
 
-    def build(self, folder: Path, cache: Cache) -> None:
-        write_json(folder / "lines.json", self.system.load(cache).translate(self.corpus.sources))
-
-    def read(self, folder: Path) -> list[Translation]:
-        return [Translation(*line) for line in read_json(folder / "lines.json")]
+    def translate(self, cache: Cache) -> list[Translation]:
+        return self.system.load(cache).translate(self.corpus.sources)
 
 
 @dataclass(frozen=True)
@@ -89,11 +106,10 @@ class AccuracyStep(Step[dict[str, float | None]]):
 
     @classmethod
     def of(cls, retrieval: RetrievalRecipe, queries: KeysStep) -> "AccuracyStep":
-        """Lambda plays no part, so a sweep over it shares one of these."""
         knn = retrieval.knn
-        if isinstance(knn, KnnSettings):
-            knn = KnnSettings(k=knn.k, temperature=knn.temperature)
-        return cls(retrieval.retriever, queries, knn)
+        return cls(
+            retrieval.retriever, queries, knn if isinstance(knn, Step) else knn.without_lambda()
+        )
 
     @property
     def name(self) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
@@ -77,8 +79,13 @@ class ConfidenceStep(Step[np.ndarray]):
 
     def build(self, folder: Path, cache: Cache) -> None:
         tokens = cache.load(self.tokens)
+
+        def of_labels(log_probs: Tensor, rows: np.ndarray) -> Tensor:
+            labels = torch.tensor(tokens.targets.ids[rows], device=log_probs.device).long()
+            return log_probs.gather(1, labels[:, None])[:, 0]
+
         with array_writer(folder / "log_probs.npy", tokens.targets.ids.shape, np.float32) as write:
-            for sentence, log_probs in self.model.load(cache).confidence(tokens):
+            for sentence, log_probs in self.model.load(cache).predictions(tokens, of_labels):
                 write(tokens.targets.offsets[sentence], log_probs.numpy())
 
     def read(self, folder: Path) -> np.ndarray:

@@ -1,0 +1,5 @@
+# Adaptive kNN-MT: a network chooses how many neighbours to trust.
+name: adaptive
+epochs: 60
+lr: 3e-3
+batch_size: 512  # tokens

@@ -1,0 +1,1 @@
+"""Learning from post-edits, one sentence at a time."""

@@ -1,0 +1,154 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from knnmt_exp import pipeline
+from knnmt_exp.compute.runtime import CPU
+from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.errors import UserError
+from knnmt_exp.memory.growing import BLOCK, GrowingStore
+from knnmt_exp.scoring.documents import Layout
+from tests import tiny
+from tests.stores import clustered, retriever_of, store_of
+
+PAIRS = tiny.pairs(9, seed=20)
+METHODS = {
+    "fixed": {"knn": {"lambda": 0.7}},
+    "kmeans": {"knn": {"lambda": 0.7}, "combiner": {"name": "kmeans"}},
+    "kok": {"combiner": {"name": "kok"}},
+    "tuning": {"system": "finetuned", "online": {"lr": 0.01}},
+}
+
+
+@pytest.fixture
+def post_edit(configure, tmp_path_factory):
+    def run(*documents, **settings):
+        folder = tmp_path_factory.mktemp("documents")
+        for number, pairs in enumerate(documents):
+            tiny.write_pairs(folder / f"report{number}", pairs)
+        pipeline.online(
+            configure(data={"test": str(folder)}, output_dir=str(folder / "out"), **settings)
+        )
+        return (folder / "out" / "hypotheses.txt").read_text().splitlines()
+
+    return run
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_reference_affects_only_later_sentences(method, post_edit):
+    document = [*PAIRS[:3], PAIRS[2]]
+    altered = [*PAIRS[:2], (PAIRS[2][0], "zzz zzz zzz"), PAIRS[2]]
+    before, after = (post_edit(pairs, **METHODS[method]) for pairs in (document, altered))
+    assert before[:3] == after[:3]
+    assert before[3] != after[3]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_documents_decoded_together_equal_documents_decoded_alone(method, post_edit):
+    documents = [PAIRS[:3], [PAIRS[3], ("", ""), *PAIRS[4:7]]]
+    alone = [line for pairs in documents for line in post_edit(pairs, **METHODS[method])]
+    assert post_edit(*documents, **METHODS[method]) == alone
+
+
+def test_kok_leaves_the_first_two_sentences_to_the_model(post_edit):
+    document = [PAIRS[0]] * 3
+    kok, plain = post_edit(document, **METHODS["kok"]), post_edit(document, system="nmt")
+    assert kok[:2] == plain[:2]
+    assert kok[2] != plain[2]
+
+
+@pytest.mark.parametrize("method", ["fixed", "kok"])
+def test_a_saved_and_reloaded_memory_translates_the_same(method, configure, tmp_path):
+    editor, reloaded = (pipeline.post_editor(configure(**METHODS[method])) for _ in range(2))
+    sources = [source for source, _ in PAIRS[2:6]]
+    untaught = [*map(reloaded.translate, sources)]
+    assert all(editor.accept(*pair) for pair in PAIRS[:4])
+    assert not editor.accept("the", " ")
+    editor.save(tmp_path / "memory")
+    reloaded.load(tmp_path / "memory")
+    assert [*map(reloaded.translate, sources)] == [*map(editor.translate, sources)] != untaught
+    assert reloaded.accept(*PAIRS[5])
+
+
+def test_a_memory_is_refused_by_another_model_and_a_wrong_file_is_named(
+    configure, model_folder, tmp_path
+):
+    pipeline.post_editor(configure()).save(tmp_path / "memory")
+    other = pipeline.post_editor(configure(model={"name": str(model_folder("t5", seed=1))}))
+    with pytest.raises(UserError, match="belongs to"):
+        other.load(tmp_path / "memory")
+    with pytest.raises(UserError, match="not a memory"):
+        other.load(model_folder("t5") / "model.safetensors")
+
+
+def test_an_editor_can_start_from_a_store(configure):
+    exact = {"knn": {"lambda": 1, "k": 1}, "search": {"max_length_ratio": 2}}
+    editor = pipeline.post_editor(configure(online={"from_store": True}, **exact))
+    stored = tiny.pairs(1, seed=0)[0]
+    editor.accept("a day", "ein tag")
+    assert (editor.translate(stored[0]), editor.translate("a day")) == (stored[1], "ein tag")
+
+
+def test_a_growing_store_over_a_base_equals_one_store(tmp_path):
+    keys, queries = clustered(2 * BLOCK + 50, 8), clustered(9, 8, seed=1)
+    growing = GrowingStore(8, CPU, retriever_of(store_of(tmp_path / "base", keys[:40])))
+    for rows in torch.arange(40, len(keys)).split(700):
+        growing.add(keys[rows], rows)
+    found, truth = growing.search(queries, 8), torch.cdist(queries, keys).topk(8, largest=False)
+    assert torch.equal(found.ids, truth.indices)
+    assert torch.equal(found.tokens, truth.indices)
+    assert torch.equal(found.keys(), keys[truth.indices])
+
+
+def test_the_scale_is_known_from_one_sentence_and_follows_the_keys():
+    scales = []
+    for factor in (1, 8):
+        store = GrowingStore(1, CPU)
+        store.add(factor * torch.tensor([[1.0], [5.0]]), torch.zeros(2))
+        scales.append(store.scale)
+    assert scales[1] == 64 * scales[0] > 0
+
+
+def test_documents_fall_into_the_papers_buckets():
+    layout = Layout([Corpus.of("", ["a b"] * n, ["c"] * n) for n in (51, 50, 10, 1001)])
+    assert layout.statistics() == {
+        "0-50": {"documents": 2, "sentences": 30, "words": 60},
+        "50-100": {"documents": 1, "sentences": 51, "words": 102},
+        "1000+": {"documents": 1, "sentences": 1001, "words": 2002},
+    }
+    assert layout.by_length["50-100"] == list(range(51))
+    assert len(layout.by_position["0-10"]) == 40
+
+
+def test_online_runs_reach_the_report(cli, root):
+    sweep = ("-m", "stage=online", "combiner=fixed,kmeans", "online.cuts=[2,3]", "sweep_name=edits")
+    status, out, _ = cli(*sweep, f"data.test={root}/law/test")
+    assert status == 0
+    assert "0-50" in out
+    result = json.loads(next(Path("multirun").glob("*/*/1/result.json")).read_text())
+    assert list(result["systems"]) == ["nmt", "knn", "kmeans"]
+    assert result["documents"]["0-50"]["documents"] == 3  # of 2, 3 and 1 sentences
+    assert cli("stage=report", "output_dir=report")[0] == 0
+    tables = Path("report/tables/edits.md").read_text()
+    assert "kmeans, combiner=kmeans" in tables
+    assert "missing" not in tables
+    assert Path("report/figures/edits-position.svg").exists()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["combiner=kok"], "needs stage=online"),
+        (["stage=online", "combiner=robust"], "fixed, gated, kmeans or kok"),
+        (["stage=online", "system=revised"], "online.from_store=true"),
+        (["stage=online", "data.test=data"], "holds no document"),
+        (["stage=train_combiner"], "needs no training"),
+        (["stage=tune", "combiner=adaptive"], "learns its own lambda"),
+    ],
+)
+def test_a_method_in_the_wrong_place_is_refused(cli, overrides, message, builds):
+    status, _, err = cli(*overrides)
+    assert (status, builds) == (1, {})
+    assert message in err
