@@ -5,7 +5,6 @@ defaults:
   - combiner: fixed
   - experiment: null
   - sweep: null
-  - ablation: null
   - override hydra/help: knnmt
   - override hydra/job_logging: knnmt
 
@@ -16,6 +15,7 @@ downstream: null          # the folder under data.root to adapt to
 system: knn               # nmt, finetuned, knn, knn_finetuned or revised
 systems: [nmt, finetuned, knn, knn_finetuned, revised]  # what stage=compare compares
 split: test               # the split that is scored: test or dev
+ablation: none            # no_filtering overrules mining.r with 100, no_consistency alpha with 0
 seed: 1
 
 cache_dir: cache          # artefacts, shared by all runs
@@ -54,8 +54,8 @@ search:
 
 index:
   factory: auto           # auto (by size), exact, or a faiss string such as IVF4096,PQ64
-  probes: auto            # lists visited: 24 on a CPU, 32 on a GPU
-  rescore: auto           # re-score this many times k candidates exactly: 3 on a CPU, 0 on a GPU
+  probes: 24              # inverted lists visited
+  rescore: 3              # re-score this many times k candidates exactly; 0 trusts the index
 
 finetune:
   epochs: 2               # the epoch with the best dev loss is kept

@@ -1,6 +1,7 @@
 """The files that a run leaves in its output folder."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,9 @@ def write_hypotheses(folder: Path, texts: Mapping[str, Sequence[str]], headline:
     files = {HYPOTHESES: texts[headline]}
     if len(texts) > 1:
         files |= {f"hypotheses.{system}.txt": lines for system, lines in texts.items()}
+    with suppress(OSError, ValueError, KeyError, TypeError):  # an earlier run's would pass for ours
+        for system in read_result(folder / RESULT)["systems"]:
+            (folder / f"hypotheses.{system}.txt").unlink(missing_ok=True)
     for name, lines in files.items():
         write_lines(folder / name, lines)
 

@@ -74,11 +74,24 @@ def test_the_paper_preset(upstream, downstream, expected):
     )
 
 
-def test_sweeps_and_ablations_go_on_top_of_the_paper_preset():
-    paper = ("experiment=paper", "data.root=x", "downstream=it")
-    assert composed(*paper, "ablation=no_filtering").mining.r == 100
-    assert composed(*paper, "ablation=no_consistency").reviser.alpha == 0
-    assert composed(*paper, "ablation=none") == composed(*paper)
+def test_an_ablation_overrules_the_setting_that_it_removes(cli):
+    def planned(ablation):
+        return cli(f"ablation={ablation}", "reviser.alpha=0.4", "mining.r=20", "dry_run=true")[1]
+
+    assert "r=20, alpha=0.4)" in planned("none")
+    assert "r=100, alpha=0.4)" in planned("no_filtering")
+    assert "r=20, alpha=0)" in planned("no_consistency")
+
+
+def test_sweeping_what_tuning_would_overrule_is_refused(cli, builds):
+    status, _, err = cli("sweep=lambda", "tune.use=true")
+    assert (status, builds) == (1, {})
+    assert "knn.lambda" in err
+
+
+def test_a_dry_run_writes_no_dashboard(cli):
+    assert cli("stage=dashboard", "dry_run=true", "output_dir=out")[0] == 1
+    assert not Path("out/dashboard.json").exists()
 
 
 def test_every_named_sweep_can_be_planned(cli, root):
@@ -86,7 +99,7 @@ def test_every_named_sweep_can_be_planned(cli, root):
     for sweep in (path.stem for path in CONF.glob("sweep/*.yaml")):
         status, out, _ = cli(f"sweep={sweep}", "dry_run=true")
         assert status == 0
-        assert out.count("build   revised") > (sweep != "retrieval")
+        assert out.count("build   revised") > 1
 
 
 def test_the_default_stage_prints_only_the_table(cli):
@@ -137,6 +150,7 @@ def test_the_cache_is_listed_and_pruned(cli):
         ("model.name=./no/such/folder", "is not a folder"),
         ("runtime.device=cuda:63", "runtime.device=auto"),
         ("cache_dir=data/it/test.de", "test.de"),
+        ("output_dir=data/it/test.de", "is a file"),
     ],
 )
 def test_a_mistake_gets_a_short_message(cli, override, message):

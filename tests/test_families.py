@@ -115,6 +115,14 @@ def test_a_fine_tuned_model_is_an_ordinary_folder(family, model_folder, configur
     assert after.tokenizer.encode_targets(TARGETS) == before.tokenizer.encode_targets(TARGETS)
 
 
+def test_a_tap_left_open_does_not_catch_another_taps_pass(model_folder):
+    network, batch = load(model_folder("t5")).network, make_batch([[5, 1]], [[6, 1]], [0], 0)
+    with tap(network, "decoder_output") as states:
+        expected = states(batch)
+        with tap(network, "ffn_input"):
+            assert torch.equal(states(batch), expected)
+
+
 def test_an_unknown_architecture_is_refused_with_the_supported_ones(tmp_path):
     transformers.BartConfig().save_pretrained(tmp_path)
     with pytest.raises(UserError, match=r"'bart'.*T5, Marian, FSMT, M2M100 and NLLB, mBART"):

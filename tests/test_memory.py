@@ -99,6 +99,7 @@ def test_short_lists_give_missing_neighbours_not_the_last_entry(tmp_path):
         (160_000, 512, 0, "PCAR256,IVF800,PQ128x4fs"),
         (16_000_000, 1024, 0, "PCAR512,IVF8000,PQ256x4fs"),
         (16_000_000, 1024, 40e9, "exact"),
+        (16_000_000, 1024, 20e9, "IVF8000,SQ8"),
         (16_000_000, 1024, 12e9, "IVF8000,PQ64np"),
     ],
 )

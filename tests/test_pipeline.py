@@ -54,6 +54,8 @@ def test_compare_scores_five_systems_and_a_second_run_builds_nothing(configure, 
     assert revised["against_knn"]["chrf"]["difference"] == revised["chrf"] - knn["chrf"]
     builds.clear()
     assert pipeline.compare(settings) == result
+    pipeline.evaluate(settings)
+    assert not list(settings.output_dir.glob("hypotheses.*.txt"))
     assert not builds
 
 

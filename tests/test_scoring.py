@@ -21,6 +21,8 @@ def test_scores_equal_sacrebleu_and_carry_its_signatures():
     assert ours[1].score == sacrebleu.corpus_chrf(output, [REFERENCES]).score
     assert "tok:13a" in ours[0].signature
     assert "tok:zh" in bleu(output, REFERENCES, "zh").signature
+    assert "tok:char" in bleu(output, REFERENCES, "jpn_Jpan").signature
+    assert "tok:13a" in bleu(output, REFERENCES, "jav_Latn").signature
 
 
 def test_three_outputs_and_two_references_are_an_error():

@@ -31,7 +31,7 @@ def scores(folder):
 
 
 def test_a_lambda_sweep_only_decodes(cli, builds):
-    assert cli("systems=[knn,revised]", "split=dev", "knn.lambda=0.5")[0] == 0
+    assert cli("systems=[knn,revised]", "split=dev")[0] == 0
     builds.clear()
     assert cli("sweep=lambda")[0] == 0
     assert builds == {"hypotheses": 2 * 4}  # the fifth lambda was decoded above

@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 import torch
@@ -56,6 +57,14 @@ def test_the_best_epoch_on_dev_is_kept(tmp_path):
 def test_a_loss_that_is_not_finite_is_a_user_error(tmp_path):
     with pytest.raises(UserError, match="learning rate"):
         fit(Walker([float("nan")]), 1, 1, Runtime(), tmp_path)
+
+
+def test_ctrl_c_stays_an_interrupt(tmp_path, monkeypatch):
+    monkeypatch.setattr(Walker, "load", lambda *_: signal.raise_signal(signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        fit(Walker([1.0]), 1, 1, Runtime(), tmp_path)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
 def history(folder):

@@ -58,6 +58,8 @@ def run_job(config: DictConfig) -> None:
     wanted = Settings.from_dict(values)
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
+    if command.dry_run and command.stage in ("report", "dashboard"):
+        raise UserError(f"stage={command.stage} builds no artefacts, so it has no dry run.")
     if command.stage == "cache":
         print(display.listing(contents(wanted.cache_dir), f"in {wanted.cache_dir}"))
     elif command.stage == "prune":
@@ -75,6 +77,9 @@ def run_job(config: DictConfig) -> None:
 
 def _run_stage(command: Command, wanted: Settings, output_dir: Path) -> None:
     sweep = sweep_of(HydraConfig.get(), command.sweep_name)
+    overruled = [axis for axis in (sweep["axes"] if sweep else ()) if axis.startswith("knn.")]
+    if wanted.tune.use and overruled:
+        raise UserError(f"tune.use=true would overrule the swept {overruled[0]}. Drop one of them.")
     with (
         tracked(command.wandb, command.stage, wanted, sweep) as report_to_wandb,
         share_of_machine(HydraConfig.get(), wanted.runtime) as runtime,

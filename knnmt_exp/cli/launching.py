@@ -16,7 +16,14 @@ from knnmt_exp.artifacts.locks import lock
 from knnmt_exp.compute.runtime import RuntimeSettings
 
 # Launches that differ only in these are the same sweep.
-NO_EFFECT = ("wandb.", "runtime.threads", "output_dir", "cache_dir", "comet.")
+NO_EFFECT = (
+    "wandb.",
+    "runtime.threads",
+    "output_dir",
+    "cache_dir",
+    "comet.enabled",
+    "comet.command",
+)
 
 
 def sweep_of(hydra: Any, name: str | None) -> dict[str, Any] | None:

@@ -37,23 +37,30 @@ def job(config: DictConfig) -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from knnmt_exp.cli.job import run_job
 
+    in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN  # Hydra shows only its first error
     try:
-        run_job(config)
+        return run_job(config)
     except MissingMandatoryValue as error:
-        raise _failure(f"These settings need {error.full_key}=... as well.") from None
+        message = f"These settings need {error.full_key}=... as well."
     except (UserError, OmegaConfBaseException) as error:
-        raise _failure(str(error)) from None
+        message = str(error)
     except OSError as error:
-        raise _failure(f"{error}\nFinished work is kept: mend this and run again.") from None
-
-
-def _failure(message: str) -> JobError:
-    if HydraConfig.get().mode == RunMode.MULTIRUN:  # Hydra shows only a sweep's first error
+        message = f"{error}\nFinished work is kept: mend this and run again."
+    except Exception:
+        if in_sweep:
+            log.exception("This job failed unexpectedly.")
+        raise
+    if in_sweep:
         log.error("This job failed: %s", message)
-    return JobError(message)
+    # Raised out here: Hydra keeps it, and the first error's frames would pin a GPU's memory.
+    raise JobError(message)
 
 
 def main() -> None:
+    for name, _, folder in (argument.partition("=") for argument in sys.argv[1:]):
+        if name == "output_dir" and Path(folder).is_file():  # Hydra would show a traceback
+            print(f"output_dir={folder} is a file. Name a folder.", file=sys.stderr)
+            sys.exit(1)
     sys.argv[1:] = quote_text(sys.argv[1:])
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(job)()

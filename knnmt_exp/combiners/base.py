@@ -1,5 +1,6 @@
 """The interface of a combiner, and the mixture that follows it."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Protocol, TypeVar
 
@@ -44,8 +45,9 @@ class KnnSettings:
     def temperature_for(self, scale: float) -> float:
         return TEMPERATURE_SHARE * scale if self.temperature == "auto" else self.temperature
 
-    def resolve(self, scale: float, default_lambda: float) -> Knn:
-        lambda_ = default_lambda if self.lambda_ == "auto" else self.lambda_
+    def resolve(self, scale: float) -> Knn:
+        """An automatic lambda is left only to the combiners that choose their own."""
+        lambda_ = math.nan if self.lambda_ == "auto" else self.lambda_
         return Knn(self.k, lambda_, self.temperature_for(scale), scale)
 
     def without_lambda(self) -> "KnnSettings":

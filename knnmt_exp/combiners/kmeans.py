@@ -25,7 +25,7 @@ class KMeansSettings:
 
 @dataclass(frozen=True)
 class KMeans:
-    """Of two clusters of neighbours, the nearer has its distances divided by w, the other's grow."""
+    """Of two clusters, the nearer has its distances divided by w, and the other multiplied."""
 
     lambda_: float
     temperature: float

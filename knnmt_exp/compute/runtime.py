@@ -69,3 +69,4 @@ def _keep_freed_memory() -> None:
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
         for option, value in ((trim_threshold, -1), (mmap_threshold, 2**30), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+        ctypes.CDLL(None).malloc_trim(0)  # what an earlier job freed must count as available

@@ -9,7 +9,7 @@ from knnmt_exp.errors import UserError
 
 
 def read_documents(domain: Domain, split: Split, cuts: Sequence[int] = ()) -> list[Corpus]:
-    """In the order of their names, each cut into consecutive pieces of the `cuts` lengths in turn."""
+    """In order of name, each cut into consecutive pieces of the `cuts` lengths in turn."""
     data, folder = domain.data, getattr(domain.data, split)
     if folder and folder.is_dir():
         sides = (f".{data.src}", f".{data.tgt}")

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, length_batches
 from knnmt_exp.decoding.beam import BeamSearch
@@ -20,6 +21,8 @@ from knnmt_exp.nmt.model import Model
 from knnmt_exp.progress import progress
 from knnmt_exp.schema import Auto, settings
 
+MIN_BATCH_LENGTH = 8  # however short a source is, each of its beams has a row of logits
+
 
 @settings
 class SearchSettings:
@@ -28,6 +31,11 @@ class SearchSettings:
     max_length_ratio: NonNegativeFloat = 2.0
     max_length_extra: PositiveInt = 10
     batch_tokens: PositiveInt | Auto = "auto"
+
+    def batch_tokens_on(self, runtime: Runtime) -> int:
+        if self.batch_tokens == "auto":
+            return 8_192 if runtime.on_gpu else 2_048
+        return self.batch_tokens
 
 
 class Translation(NamedTuple):
@@ -77,10 +85,8 @@ class Translator:
         return self.retrieval and self.retrieval.only(sentences)
 
     def batches(self, sources: Ids) -> list[list[int]]:
-        budget = self.search.batch_tokens
-        if budget == "auto":
-            budget = 8_192 if self.model.runtime.on_gpu else 2_048
-        return length_batches(map(len, sources), budget)
+        lengths = (max(len(source), MIN_BATCH_LENGTH) for source in sources)
+        return length_batches(lengths, self.search.batch_tokens_on(self.model.runtime))
 
     def limit(self, source: Sequence[int]) -> int:
         """The most tokens that this source's translation may have."""

@@ -119,6 +119,8 @@ class FaissIndex:
         if inverted := faiss.try_extract_index_ivf(self._index):
             inverted.nprobe = min(probes, inverted.nlist, GPU_MAX_RESULTS)
         self._on_gpu = device.type == "cuda" and self._move_to(device)
+        if self._on_gpu and factory.endswith(("SQ8", "SQfp16", "Flat")):
+            self._rescore = 0  # they are near exact, and the GPU need not wait for the host's keys
         if not self._on_gpu and re.fullmatch(r"PCAR\d+,IVF\d+,PQ\d+x4fs", factory):
             self._index = _FastScan(self._index)
 

@@ -13,7 +13,7 @@ from knnmt_exp.memory import approximate
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.exact import ExactIndex
 from knnmt_exp.memory.retriever import Index, Retriever
-from knnmt_exp.schema import Auto, settings
+from knnmt_exp.schema import settings
 
 EXACT = "exact"
 # Up to this many bytes of keys, exact search on a CPU is as fast as faiss.
@@ -24,8 +24,8 @@ GPU_CODE_BYTES = (64, 56, 48, 40, 32, 28, 24, 20, 16, 12, 8, 4, 3, 2, 1)
 @settings
 class IndexSettings:
     factory: str = "auto"
-    probes: PositiveInt | Auto = "auto"
-    rescore: NonNegativeInt | Auto = "auto"
+    probes: PositiveInt = 24
+    rescore: NonNegativeInt = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class IndexPlan:
         if 2 * keys * width <= (self.gpu_bytes or CPU_EXACT_BYTES):
             return EXACT
         lists = round(2 * math.sqrt(keys))
+        if keys * width <= self.gpu_bytes:
+            return f"IVF{lists},SQ8"
         if self.gpu_bytes:
             return f"IVF{lists},PQ{next(size for size in GPU_CODE_BYTES if width % size == 0)}np"
         reduced = min(width, max(256, width // 2)) // 4 * 4
@@ -79,11 +81,6 @@ def open_retriever(
         for rows in store.chunks(index.block_size):
             index.add(store.keys_at(rows))
     else:
-        # A GPU would have to wait for the host's keys to re-score, so it probes more instead.
-        probes, rescore = (24, 3) if device.type == "cpu" else (32, 0)
-        probes = probes if wanted.probes == "auto" else wanted.probes
-        rescore = rescore if wanted.rescore == "auto" else wanted.rescore
-        index = approximate.FaissIndex(
-            folder / "index.faiss", factory, store, probes, rescore, device
-        )
+        path = folder / "index.faiss"
+        index = approximate.FaissIndex(path, factory, store, wanted.probes, wanted.rescore, device)
     return Retriever(store, index, device)

@@ -43,7 +43,10 @@ def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     config = folder / "config.json" if local else _hub_config(name, revision)
     if not config.is_file():
         raise UserError(f"{folder} has no config.json. Name a folder that save_pretrained wrote.")
-    family_of(read_json(config).get("model_type"))
+    try:
+        family_of(read_json(config).get("model_type"))
+    except ValueError as error:
+        raise UserError(f"{config} is not valid JSON ({error}). Save the model again.") from None
     if not local:
         commit = config.parent.name
         return Checkpoint(commit, name, name, commit)

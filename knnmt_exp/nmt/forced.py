@@ -1,5 +1,6 @@
 """Teacher forcing: the decoder's state before each token of a known translation."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -57,12 +58,14 @@ class _Reached(Exception):
 def tap(network: Any, layer: KeyLayer) -> Iterator[Callable[[Batch], Tensor]]:
     """Yield a function from a batch to its [tokens, width] states. Threads may share it."""
     parts = Parts(network)
-    inside = layer == "ffn_input"
+    inside, thread = layer == "ffn_input", threading.local()
 
     def stop(_module: object, inputs: tuple[Tensor, ...]) -> None:
-        raise _Reached(inputs[0])
+        if getattr(thread, "asked", False):  # any other forward pass goes through untouched
+            raise _Reached(inputs[0])
 
     def states(batch: Batch) -> Tensor:
+        thread.asked = True
         try:
             # FSMT masks later tokens only when given input_ids and use_cache=False.
             network(
@@ -73,6 +76,8 @@ def tap(network: Any, layer: KeyLayer) -> Iterator[Callable[[Batch], Tensor]]:
             )
         except _Reached as reached:
             found: Tensor = reached.args[0]
+        finally:
+            thread.asked = False
         if inside and parts.family.time_first:
             found = found.transpose(0, 1)
         return found.flatten(0, 1).index_select(0, batch.places)

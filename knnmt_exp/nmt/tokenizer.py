@@ -1,5 +1,6 @@
 """Text to token ids and back, for one direction of one model."""
 
+import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -81,7 +82,7 @@ class Tokenizer:
         words: list[list[str]] = []
         ended = True
         for index, piece in zip(ids, self.raw.convert_ids_to_tokens(list(ids)), strict=True):
-            text = piece.removeprefix("▁").removesuffix("</w>")
+            text = html.unescape(piece.removeprefix("▁").removesuffix("</w>"))  # as FSMT has &quot;
             in_word = index not in (self.eos, self.unknown) and any(map(str.isalnum, text))
             if ended or piece.startswith("▁") or not in_word:
                 words.append([])

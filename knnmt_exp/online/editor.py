@@ -11,7 +11,7 @@ from safetensors.torch import save
 
 from knnmt_exp.artifacts.files import require_format, write_bytes
 from knnmt_exp.combiners.base import Knn, KnnSettings
-from knnmt_exp.combiners.choice import Untrained, default_lambda
+from knnmt_exp.combiners.choice import Untrained
 from knnmt_exp.combiners.kok import Kok, KokSettings
 from knnmt_exp.decoding.stepper import PerSentence, Retrieval
 from knnmt_exp.decoding.translator import SearchSettings, Translation, Translator, owner_of
@@ -27,7 +27,7 @@ FORMAT = 1
 
 
 class PostEditor:
-    """Translate, accept the correction, and go on. Editors may share a model, on one thread."""
+    """Translate, accept the correction, and go on. Editors may share a model."""
 
     def __init__(
         self,
@@ -68,8 +68,7 @@ class PostEditor:
     @property
     def knn(self) -> Knn:
         """The automatic temperature follows the memory as it grows."""
-        lambda_ = default_lambda(self._combiner, online=self._base is None)
-        return self._knn.resolve(self._stores["memory"].scale, lambda_)
+        return self._knn.resolve(self._stores["memory"].scale)
 
     def retrieval(self) -> Retrieval | None:
         """None until the memory holds k entries."""
@@ -100,10 +99,9 @@ class PostEditor:
         require_format(record, FORMAT, Path(path))
         Owner(**record["owner"]).require(self.owner)
         stores = self._empty_stores()
-        if len(tensors["policy.keys"]) and tensors["policy.keys"].shape[1] != 2 * self._knn.k:
-            raise UserError(
-                f"{path} was saved by KoK with knn.k={tensors['policy.keys'].shape[1] // 2}. Use that k."
-            )
+        cases, width = tensors["policy.keys"].shape
+        if cases and width != 2 * self._knn.k:
+            raise UserError(f"{path} was saved by KoK with knn.k={width // 2}. Use that k.")
         for name, store in stores.items():
             if len(tensors[f"{name}.values"]):
                 store.add(tensors[f"{name}.keys"], tensors[f"{name}.values"])

@@ -31,7 +31,9 @@ def editor_recipe(recipes: Recipes, combiner: CombinerSettings) -> EditorRecipe:
         raise UserError("system=revised needs a store to start from: add online.from_store=true.")
     base = recipes.retriever(settings.system) if from_store else None
     model, layer = recipes.model(settings.system), settings.model.key_layer
-    return EditorRecipe(model, settings.search, layer, settings.knn, combiner, base)
+    return EditorRecipe(
+        model, recipes.search, layer, recipes.knn(online=not from_store), combiner, base
+    )
 
 
 def _documents(recipes: Recipes) -> tuple[Corpus, ...]:
@@ -46,7 +48,7 @@ def online_steps(recipes: Recipes) -> dict[str, LinesStep]:
     steps: dict[str, LinesStep] = {"nmt": HypothesesStep(recipes.system("nmt"), whole)}
     if settings.system == "finetuned":
         rate = settings.online.lr
-        steps["finetuned"] = TuningOnlineStep(recipes.upstream, settings.search, rate, documents)
+        steps["finetuned"] = TuningOnlineStep(recipes.upstream, recipes.search, rate, documents)
     elif settings.system != "nmt":
         for combiner in (FixedSettings(), settings.combiner):
             name = BASELINE if combiner.name == "fixed" else combiner.name

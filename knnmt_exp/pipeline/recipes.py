@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from knnmt_exp.combiners.base import KnnSettings
-from knnmt_exp.combiners.choice import Trained, Untrained
+from knnmt_exp.combiners.choice import Trained, Untrained, default_lambda
 from knnmt_exp.combiners.kok import KokSettings
 from knnmt_exp.compute.runtime import start
 from knnmt_exp.corpus.splits import Domain, Split
@@ -34,6 +34,8 @@ class Recipes:
         self.settings = settings
         self.domain = Domain.downstream(settings.data, settings.downstream)
         self.runtime = start(settings.runtime)
+        batch_tokens = settings.search.batch_tokens_on(self.runtime)
+        self.search = replace(settings.search, batch_tokens=batch_tokens)
 
     @cached_property
     def upstream(self) -> ModelRecipe:
@@ -67,18 +69,26 @@ class Recipes:
 
     @property
     def pairs(self) -> PairsStep:
+        r = 100.0 if self.settings.ablation == "no_filtering" else self.settings.mining.r
         neighbours = NeighboursStep(self.retriever("knn_finetuned"), self.settings.mining.k)
-        return PairsStep(neighbours, self.keys("knn"), self.settings.mining.r)
+        return PairsStep(neighbours, self.keys("knn"), r)
 
     @property
     def reviser(self) -> ReviserStep:
-        return ReviserStep(self.pairs, self.settings.reviser, self.settings.seed)
+        wanted = self.settings.reviser
+        if self.settings.ablation == "no_consistency":
+            wanted = replace(wanted, alpha=0.0)
+        return ReviserStep(self.pairs, wanted, self.settings.seed)
 
     def store(self, system: System) -> StoreStep:
         return RevisedStep(self.reviser) if system == "revised" else self.keys(system)
 
     def retriever(self, system: System) -> RetrieverRecipe:
         return RetrieverRecipe.over(self.store(system), self.settings.index)
+
+    def knn(self, online: bool) -> KnnSettings:
+        knn, default = self.settings.knn, default_lambda(self.settings.combiner, online)
+        return replace(knn, lambda_=default) if knn.lambda_ == "auto" else knn
 
     def combiner(self, system: System) -> Untrained | CombinerStep:
         wanted, knn = self.settings.combiner, self.settings.knn.without_lambda()
@@ -107,12 +117,12 @@ class Recipes:
         return TuneStep(self._plain(system), retrieval, dev, confidence, tune.decodes, ks)
 
     def _plain(self, system: System) -> SystemRecipe:
-        return SystemRecipe(system, self.model(system), self.settings.search)
+        return SystemRecipe(system, self.model(system), self.search)
 
     def system(self, system: System) -> SystemRecipe:
         if system not in WITH_RETRIEVAL:
             return self._plain(system)
-        knn = self.tuned(system) if self.settings.tune.use else self.settings.knn
+        knn = self.tuned(system) if self.settings.tune.use else self.knn(online=False)
         retrieval = RetrievalRecipe(self.retriever(system), knn, self.combiner(system))
         return replace(self._plain(system), retrieval=retrieval)
 

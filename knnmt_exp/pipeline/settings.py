@@ -37,6 +37,7 @@ class Settings:
         "revised",
     )
     split: Literal["dev", "test"] = "test"
+    ablation: Literal["none", "no_filtering", "no_consistency"] = "none"
     seed: NonNegativeInt = 1
     cache_dir: Path = Path("cache")
     output_dir: Path | None = None

@@ -34,7 +34,11 @@ class Sweep:
         self.cells: list[Cell] = list(product(self.upstreams, self.downstreams))
         self.records: dict[tuple[Cell, Variant, str], dict[str, Any]] = {}
         for result in (run.result for run in runs):  # oldest first, so a rerun wins
-            cell = result["upstream"], result["downstream"]
+            # A domain is named after data.train, so a sweep over that still has one cell.
+            cell = (
+                result["upstream"],
+                result["downstream"] if "downstream" in axes else self.downstreams[0],
+            )
             variant = tuple(result["sweep"]["point"][key] for key in self.axes)
             for system, record in result["systems"].items():
                 self.records[cell, variant, system] = flatten(record)

@@ -1,15 +1,16 @@
 """Retrieval accuracy (Cao et al. 2023, section 2.2)."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 import stopwordsiso
 
+from knnmt_exp.scoring.languages import short_code
+
 
 def content_words(words: Sequence[str], language: str) -> np.ndarray | None:
     """Which words are neither punctuation ("") nor stop words. None if no list is known."""
-    stop_words = stopwordsiso.stopwords(re.split("[-_]", language.lower())[0])
+    stop_words = stopwordsiso.stopwords(short_code(language))
     if not stop_words:
         return None
     return np.array([bool(word) and word.lower() not in stop_words for word in words])

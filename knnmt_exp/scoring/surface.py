@@ -8,6 +8,7 @@ import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
 from knnmt_exp.errors import UserError
+from knnmt_exp.scoring.languages import short_code
 
 SAMPLES = 1_000
 SEED = 12345
@@ -42,7 +43,7 @@ def require_aligned(hypotheses: Sequence[str], references: Sequence[str]) -> Non
 
 def bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) -> Scored:
     # Japanese and Korean word segmenters are separate packages; characters need none.
-    tokenizer = {"zh": "zh", "ja": "char", "ko": "char"}.get(language[:2].lower(), "13a")
+    tokenizer = {"zh": "zh", "ja": "char", "ko": "char"}.get(short_code(language), "13a")
     return _scored(BLEU(tokenize=tokenizer), hypotheses, references)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import signal
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ import numpy as np
 import pytorch_lightning as lightning
 import torch
 from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
+from knnmt_exp.artifacts.files import new_file
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.errors import UserError
 from knnmt_exp.progress import progress
@@ -94,8 +97,7 @@ class Learner(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         losses = {name: float(value) for name, value in self.trainer.callback_metrics.items()}
-        if not all(map(math.isfinite, losses.values())):
-            raise UserError("Training diverged: the loss is not finite. Lower the learning rate.")
+        self.trainer.should_stop |= not _finite(losses)
         self.history.append({"epoch": self.current_epoch + 1, **losses})
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -103,6 +105,14 @@ class Learner(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history = checkpoint["history"]
+
+
+class _WholeCheckpoints(TorchCheckpointIO):
+    """Lightning drafts in the temporary folder, and a move from another disk is not atomic."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        with new_file(Path(path)) as file:
+            torch.save(checkpoint, file)
 
 
 class _Progress(lightning.Callback):
@@ -144,7 +154,8 @@ def fit(
             # Spawned, since plain DDP would start the whole command again under our cache locks.
             # Layer dropout leaves parameters unused.
             strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
-            plugins=[LightningEnvironment()],  # a Slurm job is one process, whatever Slurm says
+            # A Slurm job is one process, whatever Slurm says.
+            plugins=[LightningEnvironment(), _WholeCheckpoints()],
             precision="bf16-mixed" if runtime.precision == "bf16" else "32-true",
             max_epochs=epochs,
             limit_val_batches=None if learner.has_dev else 0,
@@ -155,13 +166,23 @@ def fit(
             enable_progress_bar=False,
             enable_model_summary=False,
         )
+        on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             trainer.fit(learner, ckpt_path=last if last.exists() else None, weights_only=True)
         except SIGTERMException:  # Lightning would exit with 0
             raise SystemExit(143) from None
-    learner.cpu().load_state_dict(_read(best if learner.has_dev else last)["state_dict"])
+        except SystemExit:  # its answer to Ctrl-C, which it then ignores
+            signal.signal(signal.SIGINT, on_interrupt)
+            raise KeyboardInterrupt from None
     history: History = _read(last)["history"]
+    if not all(map(_finite, history)):
+        raise UserError("Training diverged: the loss is not finite. Lower the learning rate.")
+    learner.cpu().load_state_dict(_read(best if learner.has_dev else last)["state_dict"])
     return history
+
+
+def _finite(losses: dict[str, float]) -> bool:
+    return all(map(math.isfinite, losses.values()))
 
 
 def _devices(runtime: Runtime, count: int) -> int | list[int]:

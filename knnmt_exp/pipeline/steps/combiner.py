@@ -72,7 +72,7 @@ class FeaturesStep(Step[Tensors]):
         (folder / "features.safetensors").write_bytes(save(tensors))
 
     def _unseen(self, cache: Cache) -> np.ndarray:
-        """A stored sentence finds itself, which would teach a combiner that retrieval never errs."""
+        """A stored sentence finds itself, and would teach that retrieval never errs."""
         dev, stored = self.dev.tokens.corpus, self.retriever.store.source.tokens.corpus
         unseen = ~np.array(dev.seen_in(stored))[cache.load(self.dev.tokens).lines]
         if unseen.sum() < 2:
@@ -107,7 +107,7 @@ class CombinerStep(Step[Tensors]):
 
     def _untrained(self, cache: Cache) -> Learned:
         store = cache.load(self.features.retriever.store)
-        knn = self.knn.resolve(store.scale, 0)
+        knn = self.knn.resolve(store.scale)
         if self.confidence is None:
             return Adaptive(knn)
         # The published perturbation fades over the first fifth of training.

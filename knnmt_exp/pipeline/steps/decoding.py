@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.combiners.base import Knn, KnnSettings
-from knnmt_exp.combiners.choice import Untrained, default_lambda
+from knnmt_exp.combiners.choice import Untrained
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.decoding.stepper import Retrieval
 from knnmt_exp.decoding.translator import SearchSettings, Translation, Translator
@@ -35,8 +36,7 @@ class RetrievalRecipe:
     combiner: Untrained | CombinerStep
 
     def _resolve(self, cache: Cache) -> Knn:
-        lambda_ = 0 if isinstance(self.combiner, Step) else default_lambda(self.combiner, False)
-        return chosen(self.knn, cache).resolve(cache.load(self.retriever.store).scale, lambda_)
+        return chosen(self.knn, cache).resolve(cache.load(self.retriever.store).scale)
 
     def resolved(self, cache: Cache) -> dict[str, float | None]:
         knn = self._resolve(cache)
@@ -89,7 +89,10 @@ class HypothesesStep(LinesStep):
         return f"{self.corpus.name} by {self.system.name}, {self.system.model.name}"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(memory=self.system.memory(cache))
+        # Each core decodes its own batch, whose attention cache grows with the model's width.
+        model, batches = self.system.model, len(self.corpus) // 50
+        others = 0 if model.runtime.on_gpu else min(torch.get_num_threads() - 1, batches)
+        return Cost(memory=self.system.memory(cache) + others * 5e5 * model.size.width)
 
     def translate(self, cache: Cache) -> list[Translation]:
         return self.system.load(cache).translate(self.corpus.sources)

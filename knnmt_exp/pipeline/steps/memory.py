@@ -119,17 +119,16 @@ class IndexStep(Step[Path]):
 
 @dataclass(frozen=True)
 class RetrieverRecipe:
-    """An index, and how to search it. The defaults of a search depend on the kind of device."""
+    """An index, and how to search it."""
 
     index: IndexStep
     settings: IndexSettings
-    on_gpu: bool
 
     @classmethod
     def over(cls, store: StoreStep, settings: IndexSettings) -> "RetrieverRecipe":
         runtime = store.source.model.runtime
         plan = IndexPlan.on(runtime.device, settings.factory)
-        return cls(IndexStep(store, plan), settings, runtime.on_gpu)
+        return cls(IndexStep(store, plan), settings)
 
     @property
     def store(self) -> StoreStep:

@@ -1,4 +1,0 @@
-# @package _global_
-# Table 2, without the semantic consistency loss.
-reviser:
-  alpha: 0

@@ -1,4 +1,0 @@
-# @package _global_
-# Table 2, without data filtering.
-mining:
-  r: 100

@@ -1,2 +1,0 @@
-# @package _global_
-# Nothing is taken away.
