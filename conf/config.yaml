@@ -5,7 +5,6 @@ defaults:
   - combiner: fixed
   - experiment: null
   - sweep: null
-  - ablation: null
   - override hydra/help: knnmt
   - override hydra/job_logging: knnmt
 
@@ -16,6 +15,7 @@ downstream: null          # the folder under data.root to adapt to
 system: knn               # nmt, finetuned, knn, knn_finetuned or revised
 systems: [nmt, finetuned, knn, knn_finetuned, revised]  # what stage=compare compares
 split: test               # the split that is scored: test or dev
+ablation: none            # no_filtering overrules mining.r with 100, no_consistency alpha with 0
 seed: 1
 
 cache_dir: cache          # artefacts, shared by all runs
@@ -42,7 +42,7 @@ data:
 
 knn:
   k: 8                    # neighbours a token, the paper's N_k; at most 256
-  lambda: 0.5             # the neighbours' share of the probability
+  lambda: auto            # the neighbours' share: 0.5, or 0.2 online; for gated 0.95, or 0.5 online
   temperature: auto       # auto is 0.3 x the store's typical nearest squared distance
 
 search:
@@ -54,8 +54,8 @@ search:
 
 index:
   factory: auto           # auto (by size), exact, or a faiss string such as IVF4096,PQ64
-  probes: auto            # lists visited: 24 on a CPU, 32 on a GPU
-  rescore: auto           # re-score this many times k candidates exactly: 3 on a CPU, 0 on a GPU
+  probes: 24              # inverted lists visited
+  rescore: 3              # re-score this many times k candidates exactly; 0 trusts the index
 
 finetune:
   epochs: 2               # the epoch with the best dev loss is kept
@@ -82,6 +82,11 @@ tune:
   use: false              # true takes k, lambda and temperature from stage=tune, not from knn
   decodes: 8              # decodes of dev for each system
   ks: [4, 8, 16]
+
+online:
+  from_store: false       # true starts each document from the datastore of `system`
+  cuts: []                # cut each document into pieces of these lengths in turn, as in [40,80]
+  lr: auto                # of online tuning: a fifth of the model's automatic finetune.lr
 
 comet:
   enabled: false

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -56,15 +56,26 @@ def sibling(path: Path) -> Path:
     return path.with_name(f"{path.name}.tmp-{uuid.uuid4().hex[:8]}")
 
 
-def write_text(path: Path, text: str) -> None:
-    """Write all of the text or none of it."""
+@contextmanager
+def new_file(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` once the block has written all of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = sibling(path)
     try:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+        with draft.open("wb") as file:
+            yield file
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with new_file(path) as file:
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: object) -> None:
@@ -76,8 +87,11 @@ def read_json(path: Path) -> Any:
 
 
 def read_versioned(path: Path, known_format: int) -> dict[str, Any]:
-    """Read a JSON object, refusing one that a later release wrote."""
-    record: dict[str, Any] = read_json(path)
+    return require_format(read_json(path), known_format, path)
+
+
+def require_format(record: dict[str, Any], known_format: int, path: Path) -> dict[str, Any]:
+    """Refuse a record that a later release wrote."""
     if record["format"] > known_format:
         raise UserError(
             f"{path} has format {record['format']}, and this release reads up to "

@@ -1,24 +1,27 @@
 """Lines in, lines out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Annotated, NamedTuple
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, length_batches
 from knnmt_exp.decoding.beam import BeamSearch
 from knnmt_exp.decoding.segments import split_to_fit
-from knnmt_exp.decoding.stepper import ModelStepper, Retrieval
+from knnmt_exp.decoding.stepper import ModelStepper, PerSentence, Retrieval
 from knnmt_exp.memory.datastore import Owner
 from knnmt_exp.nmt.checkpoint import KeyLayer
 from knnmt_exp.nmt.forced import Ids
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.progress import progress
 from knnmt_exp.schema import Auto, settings
+
+MIN_BATCH_LENGTH = 8  # however short a source is, each of its beams has a row of logits
 
 
 @settings
@@ -28,6 +31,11 @@ class SearchSettings:
     max_length_ratio: NonNegativeFloat = 2.0
     max_length_extra: PositiveInt = 10
     batch_tokens: PositiveInt | Auto = "auto"
+
+    def batch_tokens_on(self, runtime: Runtime) -> int:
+        if self.batch_tokens == "auto":
+            return 8_192 if runtime.on_gpu else 2_048
+        return self.batch_tokens
 
 
 class Translation(NamedTuple):
@@ -45,12 +53,11 @@ def owner_of(model: Model, layer: KeyLayer) -> Owner:
 class Translator:
     model: Model
     search: SearchSettings = SearchSettings()
-    retrieval: Retrieval | None = None
+    retrieval: Retrieval | PerSentence | None = None
 
     def __post_init__(self) -> None:
-        if self.retrieval:
-            store = self.retrieval.retriever.store
-            store.require_owner(owner_of(self.model, store.owner.layer))
+        if isinstance(self.retrieval, Retrieval):
+            self.retrieval.owner.require(owner_of(self.model, self.retrieval.owner.layer))
 
     def translate(self, lines: Sequence[str]) -> list[Translation]:
         """One translation for each line. Blank stays blank; a long line is done in pieces."""
@@ -64,7 +71,8 @@ class Translator:
 
         pieces = [split_to_fit(line, fits) for line in lines]
         sources = tokenizer.encode_sources([piece for line in pieces for piece in line])
-        outputs = iter(self.generate(sources))
+        origins = [i for i, line in enumerate(pieces) for _ in line]
+        outputs = iter(replace(self, retrieval=self._only(origins)).generate(sources))
         return [
             Translation(
                 text=" ".join(filter(None, map(tokenizer.decode, parts))),
@@ -73,11 +81,12 @@ class Translator:
             for parts in (list(islice(outputs, len(line))) for line in pieces)
         ]
 
+    def _only(self, sentences: Sequence[int]) -> Retrieval | PerSentence | None:
+        return self.retrieval and self.retrieval.only(sentences)
+
     def batches(self, sources: Ids) -> list[list[int]]:
-        budget = self.search.batch_tokens
-        if budget == "auto":
-            budget = 8_192 if self.model.runtime.on_gpu else 2_048
-        return length_batches(map(len, sources), budget)
+        lengths = (max(len(source), MIN_BATCH_LENGTH) for source in sources)
+        return length_batches(lengths, self.search.batch_tokens_on(self.model.runtime))
 
     def limit(self, source: Sequence[int]) -> int:
         """The most tokens that this source's translation may have."""
@@ -99,7 +108,7 @@ class Translator:
         def run(batch: list[int]) -> list[list[int]]:
             limits = [self.limit(sources[i]) for i in batch]
             cache = decoder.start([sources[i] for i in batch], search.beams, max(limits))
-            stepper = ModelStepper(decoder, cache, self.retrieval)
+            stepper = ModelStepper(decoder, cache, self._only(batch))
             return search(stepper, torch.tensor(limits, device=runtime.device))
 
         outputs: dict[int, list[int]] = {}

@@ -34,11 +34,22 @@ class Sweep:
         self.cells: list[Cell] = list(product(self.upstreams, self.downstreams))
         self.records: dict[tuple[Cell, Variant, str], dict[str, Any]] = {}
         for result in (run.result for run in runs):  # oldest first, so a rerun wins
-            cell = result["upstream"], result["downstream"]
+            # A domain is named after data.train, so a sweep over that still has one cell.
+            cell = (
+                result["upstream"],
+                result["downstream"] if "downstream" in axes else self.downstreams[0],
+            )
             variant = tuple(result["sweep"]["point"][key] for key in self.axes)
             for system, record in result["systems"].items():
                 self.records[cell, variant, system] = flatten(record)
-        self.systems = axes.get("system") or list(dict.fromkeys(key[2] for key in self.records))
+        found = (system for _, _, system in self.records)
+        self.systems = list(dict.fromkeys([*axes.get("system", ()), *found]))
+
+    def systems_of(self, variant: Variant) -> list[str]:
+        """An online job holds only its own combiner and the baselines."""
+        held = {system for _, where, system in self.records if where == variant}
+        online = held and self.runs[0].result.get("stage") == "online"
+        return [system for system in self.systems if not online or system in held]
 
     @property
     def is_grid(self) -> bool:
