@@ -95,6 +95,8 @@ def mining(recipes: Recipes, cache: Cache) -> list[Row]:
 
 def run(settings: Settings, path: Path, pairs: int) -> None:
     whole, part = Recipes(settings), Recipes(changed(settings, "data", max_train=pairs))
+    rows: list[Row] = []
     with Cache(settings.cache_dir) as cache:
-        rows = [*datastore(part, cache), *finetuning(part, cache), *mining(whole, cache)]
-    publish(path, f"{whole.domain.name}, model loading excluded.", whole.runtime, rows)
+        for job, recipes in ((datastore, part), (finetuning, part), (mining, whole)):
+            rows += job(recipes, cache)  # saved as they come, since each takes minutes
+            publish(path, f"{whole.domain.name}, model loading excluded.", whole.runtime, rows)

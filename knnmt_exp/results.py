@@ -42,7 +42,7 @@ def write_lines(path: Path, lines: Sequence[str]) -> None:
 
 def flatten(tree: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
     """Nested mappings as one, with names such as `knn.lambda`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tree.items():
         if isinstance(value, Mapping):
             flat |= {

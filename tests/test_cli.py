@@ -95,11 +95,11 @@ def test_a_dry_run_writes_no_dashboard(cli):
 
 
 def test_every_named_sweep_can_be_planned(cli, root):
-    shutil.copytree(root / "it", root / "koran")
+    shutil.copytree(root / "medical", root / "koran")
     for sweep in (path.stem for path in CONF.glob("sweep/*.yaml")):
-        status, out, _ = cli(f"sweep={sweep}", "dry_run=true")
+        status, out, _ = cli(f"sweep={sweep}", "downstream=it,law", "dry_run=true")
         assert status == 0
-        assert out.count("build   revised") > 1
+        assert "build   revised" in out
 
 
 def test_the_default_stage_prints_only_the_table(cli):

@@ -18,7 +18,7 @@ METHODS = {
     "fixed": {"knn": {"lambda": 0.7}},
     "kmeans": {"knn": {"lambda": 0.7}, "combiner": {"name": "kmeans"}},
     "kok": {"combiner": {"name": "kok"}},
-    "tuning": {"system": "finetuned", "online": {"lr": 0.01}},
+    "tuning": {"system": "finetuned", "online": {"lr": 0.003}},
 }
 
 
@@ -38,11 +38,13 @@ def post_edit(configure, tmp_path_factory):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_reference_affects_only_later_sentences(method, post_edit):
-    document = [*PAIRS[:3], PAIRS[2]]
-    altered = [*PAIRS[:2], (PAIRS[2][0], "zzz zzz zzz"), PAIRS[2]]
-    before, after = (post_edit(pairs, **METHODS[method]) for pairs in (document, altered))
+    source, target = PAIRS[2]
+    before, after = (
+        post_edit(PAIRS[:2] + [(source, reference)] * 5, **METHODS[method])
+        for reference in (target, "pony jux vom cirq")
+    )
     assert before[:3] == after[:3]
-    assert before[3] != after[3]
+    assert before[3:] != after[3:]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -51,8 +51,8 @@ class Command:
 
 def run_job(config: DictConfig) -> None:
     output_dir = Path(HydraConfig.get().runtime.output_dir)
-    values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    values = cast(dict[str, Any], values) | {"output_dir": output_dir}
+    resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    values = cast(dict[str, Any], resolved) | {"output_dir": output_dir}
     values.pop("paper", None)  # the lookup table of experiment=paper
     command = parse(Command, {name: values.pop(name) for name in Command.__annotations__})
     wanted = Settings.from_dict(values)

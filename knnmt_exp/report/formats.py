@@ -49,6 +49,6 @@ def comma_separated(rows: Sequence[Mapping[str, Any]]) -> str:
         return f"'{value}" if is_formula else value
 
     names, text = list(dict.fromkeys(name for row in rows for name in row)), io.StringIO()
-    lines = [names, *([row.get(name) for name in names] for row in rows)]
+    lines: list[Sequence[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text, lineterminator="\n").writerows(map(plain, line) for line in lines)
     return text.getvalue()

@@ -24,8 +24,12 @@ class _Layer:
             layer.activation_fn,
             fused(layer.fc2),
         )
-        norms = [layer.self_attn_layer_norm, layer.encoder_attn_layer_norm, layer.final_layer_norm]
-        unchanged = [_UNCHANGED] * 3
+        norms: list[nn.Module] = [
+            layer.self_attn_layer_norm,
+            layer.encoder_attn_layer_norm,
+            layer.final_layer_norm,
+        ]
+        unchanged: list[nn.Module] = [_UNCHANGED] * 3
         self.before, self.after = (norms, unchanged) if pre_norm else (unchanged, norms)
 
 

@@ -57,7 +57,7 @@ class SystemRecipe:
     retrieval: RetrievalRecipe | None = None
 
     def load(self, cache: Cache) -> Translator:
-        retrieval = self.retrieval and self.retrieval.load(cache)
+        retrieval = self.retrieval.load(cache) if self.retrieval else None
         return Translator(self.model.load(cache), self.search, retrieval)
 
     def memory(self, cache: Cache) -> float:

@@ -120,7 +120,7 @@ class FinetuneStep(Step[Checkpoint]):
         checkpoint, runtime = self.parent.checkpoint(cache), self.parent.runtime
         tokenizer = Tokenizer(self.parent.base, self.parent.direction)
         network = load_network(checkpoint, runtime)
-        train, dev = cache.load(self.train), self.dev and cache.load(self.dev)
+        train, dev = cache.load(self.train), cache.load(self.dev) if self.dev else None
         learner = Finetuner(network, tokenizer, train, dev, self.settings, self.seed)
         epochs, devices = self.settings.epochs, self.settings.devices
         write_json(

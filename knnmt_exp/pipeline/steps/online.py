@@ -42,7 +42,7 @@ class EditorRecipe:
 
     def maker(self, cache: Cache) -> Callable[[], PostEditor]:
         """Its editors share the model and the base store."""
-        model, base = self.model.load(cache), self.base and self.base.load(cache)
+        model, base = self.model.load(cache), self.base.load(cache) if self.base else None
         return partial(PostEditor, model, self.search, self.layer, self.knn, self.combiner, base)
 
 
