@@ -33,7 +33,11 @@ def workspace(wanted: WandbSettings) -> Any:
         for name in SWEPT
         for score in SCORES
     ]
-    axes: list[Any] = [*map(config, ("upstream", "downstream", *SWEPT)), summary("bleu"), summary(GAIN)]
+    axes: list[Any] = [
+        *map(config, ("upstream", "downstream", *SWEPT)),
+        summary("bleu"),
+        summary(GAIN),
+    ]
     columns = [panels.ParallelCoordinatesPlotColumn(metric=axis) for axis in axes]
     training = [
         panels.LinePlot(title=name, x=f"{name.split('/')[0]}/epoch", y=[name]) for name in CURVES

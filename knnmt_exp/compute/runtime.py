@@ -52,6 +52,7 @@ def start(wanted: RuntimeSettings) -> Runtime:
     if wanted.threads != "auto":
         torch.set_num_threads(wanted.threads)
     _keep_freed_memory()
+    release_freed_memory()  # what an earlier job freed must count as available
     fastest: Precision = "bf16" if has_bf16(device) else "fp32"
     return Runtime(fastest if wanted.precision == "auto" else wanted.precision, device)
 
@@ -69,4 +70,9 @@ def _keep_freed_memory() -> None:
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
         for option, value in ((trim_threshold, -1), (mmap_threshold, 2**30), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
-        ctypes.CDLL(None).malloc_trim(0)  # what an earlier job freed must count as available
+
+
+def release_freed_memory() -> None:
+    """Hand back what the allocator has kept, which piles up as batch shapes vary."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

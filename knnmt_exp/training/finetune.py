@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from knnmt_exp.compute.runtime import release_freed_memory
 from knnmt_exp.corpus.tokens import Tokens
 from knnmt_exp.nmt.families import Parts, learned_parameters
 from knnmt_exp.nmt.forced import Batch, batch_of, logits, tap
@@ -16,6 +17,7 @@ from knnmt_exp.training.settings import FinetuneSettings
 from knnmt_exp.training.smoothed_loss import smoothed_loss
 
 Planned = tuple[Tokens, list[int]]
+RELEASE_EVERY = 24  # steps
 
 
 class Finetuner(Learner):
@@ -56,6 +58,10 @@ class Finetuner(Learner):
             scores = logits(self.network, states(batch))
         smoothing = self.settings.label_smoothing if training else 0.0
         return smoothed_loss(scores, batch.labels, smoothing), len(batch.labels)
+
+    def on_train_batch_end(self, *_: object) -> None:
+        if self.global_step % RELEASE_EVERY == 0:
+            release_freed_memory()
 
     def configure_optimizers(self) -> Any:
         rate = self.settings.lr

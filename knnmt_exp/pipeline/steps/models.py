@@ -109,7 +109,7 @@ class FinetuneStep(Step[Checkpoint]):
         weights = 4 * self.parent.size.parameters
         # Weights, gradients and Adam's two moments; a checkpoint is written beside the last one.
         memory = 6 * weights + (
-            0 if self.parent.runtime.on_gpu else 1e6 * self.settings.batch_tokens
+            0 if self.parent.runtime.on_gpu else 1.5e6 * self.settings.batch_tokens
         )
         return Cost(disk=weights, scratch=7 * weights, memory=memory * self.settings.devices)
 
