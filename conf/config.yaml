@@ -42,7 +42,7 @@ data:
 
 knn:
   k: 8                    # neighbours a token, the paper's N_k; at most 256
-  lambda: auto            # the neighbours' share: 0.5, or 0.2 online; for gated 0.95, or 0.5 online
+  lambda: auto            # the neighbours' share: 0.5, or 0.2 online; 0.95 for combiner=gated
   temperature: auto       # auto is 0.3 x the store's typical nearest squared distance
 
 search:

@@ -9,7 +9,7 @@ from knnmt_exp.memory.retriever import Retriever
 
 BLOCK = 2_048
 # A new sentence's nearest squared distance, as a share of the keys' total variance.
-SCALE_OF_SPREAD = 0.25
+SCALE_OF_SPREAD = 0.4
 
 
 class GrowingStore:
