@@ -5,7 +5,7 @@ FAISS ?= $(if $(HAS_GPU),gpu,cpu)
 RUN := .venv/bin/python -m knnmt_exp
 SWEEPS := $(patsubst conf/sweep/%.yaml,sweep-%,$(wildcard conf/sweep/*.yaml))
 
-.PHONY: demo install test test-comet lint comet bench report $(SWEEPS)
+.PHONY: demo install test test-comet test-wheel lint comet bench report $(SWEEPS)
 
 # On Linux pip's default torch brings gigabytes of CUDA, so a machine with no GPU asks for less.
 define new_environment
@@ -38,6 +38,17 @@ test: install
 
 test-comet: install comet
 	.venv/bin/pytest -m comet $(ARGS)
+
+# A short demo and a translation, from a new environment outside the checkout.
+# FROM=git+file://$PWD checks an installation from git instead.
+test-wheel: private ELSEWHERE := $(shell mktemp -du)
+test-wheel: install
+	.venv/bin/hatchling build -t wheel -d $(ELSEWHERE)
+	$(call new_environment,$(ELSEWHERE)/venv)
+	cd $(ELSEWHERE) && trap 'rm -rf $(ELSEWHERE)' EXIT && \
+	venv/bin/pip install -q "knnmt_exp[$(FAISS),demo] @ $(or $(FROM),file://$$(ls $$PWD/*.whl))" && \
+	venv/bin/python -m knnmt_exp data.max_train=100 data.max_eval=10 finetune.epochs=1 && \
+	echo "Save the file." | venv/bin/python -m knnmt_exp stage=translate data.max_train=100 | grep Datei
 
 lint: install
 	.venv/bin/ruff check .

@@ -2,7 +2,7 @@ defaults:
   - _self_
   - model: t5_small
   - data: demo
-  - combiner: fixed
+  - combiner: gated
   - experiment: null
   - sweep: null
   - override hydra/help: knnmt
@@ -21,6 +21,10 @@ seed: 1
 cache_dir: cache          # artefacts, shared by all runs
 output_dir: null          # by default a dated folder in outputs/, or in multirun/ for a sweep
 export: null              # copy what the stage made to this new folder, out of pruning's reach
+store: null               # a store that export= made, in the place of data.train
+input: "-"                # the file for translate, explain, add or remove; - is standard input
+output: null              # the file that translate or explain writes
+overwrite: false          # true lets output be a file that the job reads
 sweep_name: null          # groups a sweep's jobs in multirun/, in wandb and in reports
 
 model:
@@ -42,8 +46,8 @@ data:
 
 knn:
   k: 8                    # neighbours a token, the paper's N_k; at most 256
-  lambda: auto            # the neighbours' share: 0.5, or 0.2 online; 0.95 for combiner=gated
-  temperature: auto       # auto is 0.3 x the store's typical nearest squared distance
+  lambda: auto            # the neighbours' share: at most 0.9 when gated; else 0.5, or 0.2 online
+  temperature: auto       # auto is 0.3 x the store's scale, a typical nearest squared distance
 
 search:
   beam: 4
@@ -85,7 +89,7 @@ tune:
 
 online:
   from_store: false       # true starts each document from the datastore of `system`
-  cuts: []                # cut each document into pieces of these lengths in turn, as in [40,80]
+  cuts: []                # cut the documents into pieces of these lengths in turn, as in [40,80]
   lr: auto                # of online tuning: a fifth of the model's automatic finetune.lr
 
 comet:

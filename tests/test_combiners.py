@@ -39,9 +39,16 @@ def test_token_zero_counts_among_the_distinct_tokens():
     assert found.distinct().tolist() == [[1, 1, 2, 2, 2, 3, 3, 3]]
 
 
-@pytest.mark.parametrize(("key", "expected"), [(0.0, 0.8), (2.0, 0.6), (5.0, 0.0)])
+@pytest.mark.parametrize(("key", "expected"), [(0.0, 0.8), (4.0, 0.2943), (8.0, 0.0)])
 def test_the_gate_falls_with_the_nearest_distance(key, expected):
-    assert Gated(0.8, 10, tau=16)(around_zero([[key]]), MODEL).item() == pytest.approx(expected)
+    share = Gated(0.8, 10, tau=16, plausibility=0.5)(around_zero([[key]]), MODEL)
+    assert share.item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_gate_prefers_a_neighbour_that_the_model_finds_plausible():
+    # The model gives tokens 0 and 8 odds of 1 to 9, and the square root of that is 1 to 3.
+    shares = Gated(0.8, 10, 16, plausibility=0.5)(around_zero([[0.0], [0.0]], [0, 8]), MODEL)
+    assert sorted(shares[0].tolist()) == pytest.approx([0.2, 0.6])
 
 
 def test_kmeans_matches_a_hand_worked_case():
@@ -153,7 +160,7 @@ def trusting_kok():
 
 
 COMBINERS = {
-    "gated": lambda: Gated(0.9, 10, 100),
+    "gated": lambda: Gated(0.9, 10, 100, 0.15),
     "kmeans": lambda: KMeans(0.5, 10, 2),
     "adaptive": lambda: Adaptive(KNN),
     "robust": lambda: Robust(KNN, -torch.ones(3), 4),

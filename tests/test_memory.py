@@ -11,6 +11,7 @@ from knnmt_exp.combiners.base import mix
 from knnmt_exp.combiners.fixed import Fixed
 from knnmt_exp.compute.runtime import CPU
 from knnmt_exp.errors import UserError
+from knnmt_exp.memory import scale
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.exact import ExactIndex
 from knnmt_exp.memory.index import IndexPlan
@@ -122,9 +123,17 @@ def test_without_faiss_the_message_names_the_extras(tmp_path, monkeypatch):
 def test_the_scale_skips_the_same_sentence_and_duplicates(tmp_path):
     # Sentences (0, 1) and (4, 5): the nearest keys of the other one are 4, 3, 3 and 4 away.
     keys = torch.tensor([[0.0], [1], [4], [5]])
-    assert store_of(tmp_path / "once", keys, sentence=2).scale == pytest.approx(9)
-    keys = torch.tensor([[0.0], [3]]).repeat(4, 1)
-    assert store_of(tmp_path / "repeated", keys).scale == pytest.approx(9)
+    once = store_of(tmp_path / "once", keys, sentence=2)
+    assert once.scale == pytest.approx(9 * (4 / 163_840) ** 0.2)
+    repeated = store_of(tmp_path / "repeated", torch.tensor([[0.0], [3]]).repeat(4, 1))
+    assert repeated.scale == pytest.approx(9 * (8 / 163_840) ** 0.2)
+
+
+def test_the_scale_does_not_depend_on_the_size_of_the_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(scale, "CHUNK", 100)
+    keys = torch.randn(20_000, 10, generator=torch.Generator().manual_seed(0))
+    scales = [store_of(tmp_path / str(n), keys[:n]).scale for n in (200, 2_000, 20_000)]
+    assert scales == pytest.approx([scales[1]] * 3, rel=0.15)
 
 
 def test_the_scale_follows_the_keys(tmp_path):

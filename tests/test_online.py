@@ -15,7 +15,8 @@ from tests.stores import clustered, retriever_of, store_of
 
 PAIRS = tiny.pairs(9, seed=20)
 METHODS = {
-    "fixed": {"knn": {"lambda": 0.7}},
+    "fixed": {"knn": {"lambda": 0.7}, "combiner": {"name": "fixed"}},
+    "gated": {},
     "kmeans": {"knn": {"lambda": 0.7}, "combiner": {"name": "kmeans"}},
     "kok": {"combiner": {"name": "kok"}},
     "tuning": {"system": "finetuned", "online": {"lr": 0.003}},
@@ -54,6 +55,19 @@ def test_documents_decoded_together_equal_documents_decoded_alone(method, post_e
     assert post_edit(*documents, **METHODS[method]) == alone
 
 
+@pytest.mark.parametrize("method", ["fixed", "gated", "kok"])
+def test_the_simulation_equals_an_editor_used_one_sentence_at_a_time(method, post_edit, configure):
+    document, editor, expected = (
+        PAIRS[:4] * 2,
+        pipeline.post_editor(configure(**METHODS[method])),
+        [],
+    )
+    for source, reference in document:
+        expected.append(editor.translate(source))
+        editor.accept(source, reference)
+    assert post_edit(document, **METHODS[method]) == expected
+
+
 def test_kok_leaves_the_first_two_sentences_to_the_model(post_edit):
     document = [PAIRS[0]] * 3
     kok, plain = post_edit(document, **METHODS["kok"]), post_edit(document, system="nmt")
@@ -86,7 +100,7 @@ def test_a_memory_is_refused_by_another_model_and_a_wrong_file_is_named(
 
 
 def test_an_editor_can_start_from_a_store(configure):
-    exact = {"knn": {"lambda": 1, "k": 1}, "search": {"max_length_ratio": 2}}
+    exact = METHODS["fixed"] | {"knn": {"lambda": 1, "k": 1}, "search": {"max_length_ratio": 2}}
     editor = pipeline.post_editor(configure(online={"from_store": True}, **exact))
     stored = tiny.pairs(1, seed=0)[0]
     editor.accept("a day", "ein tag")

@@ -13,7 +13,7 @@ from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.corpus.tokens import Tokens
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
-from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.localisation.store import OwnedStore
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.steps.tuning import climb
 from tests import tiny
@@ -95,7 +95,7 @@ def test_an_exported_store_and_model_outlive_the_cache(configure, tmp_path):
         pipeline.datastore(configure(export=str(tmp_path / "cache" / "store")))
     shutil.rmtree(tmp_path / "cache")
     rebuilt = pipeline.datastore(configure(model={"name": str(tmp_path / "model")}))
-    assert Datastore(tmp_path / "store").owner == rebuilt.owner
+    assert OwnedStore(tmp_path / "store").owner == rebuilt.owner
 
 
 def test_overlap_with_the_store_is_recorded_and_said(configure, tmp_path, caplog):

@@ -1,3 +1,4 @@
-# Lambda falls to zero as the nearest key gets farther away.
+# Lambda fades as the nearest key gets farther away.
 name: gated
-reach: 3.0  # where it reaches zero, in multiples of the store's typical nearest squared distance
+reach: 1.5          # where it has fallen to 1/e, in multiples of the store's scale
+plausibility: 0.15  # a neighbour's weight is multiplied by the model's probability to this power

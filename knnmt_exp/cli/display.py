@@ -20,6 +20,13 @@ COLUMNS = {
     "retrieval_accuracy.all": ("retrieval %", ".1f"),
     "retrieval_accuracy.content": ("no stop words", ".1f"),
 }
+ORIGINS = {
+    "memory": "from the memory word for word",
+    "model": "translated",
+    "copied": "with no words to translate",
+    "untranslated": "left untranslated",
+    "explained": "explained",
+}
 
 
 def outcome(result: Result, output_dir: Path) -> str:
@@ -36,11 +43,19 @@ def outcome(result: Result, output_dir: Path) -> str:
             f"knn.temperature={best['temperature']:.4g}\n"
             "Add tune.use=true to evaluate or compare with it."
         )
+    if "segments" in result:
+        counts = (f"{count} {ORIGINS[origin]}" for origin, count in result["segments"].items())
+        saved = "" if result["output"] == "-" else f" Saved {result['output']}"
+        return f"Segments: {', '.join(counts) or 'none to translate'}.{saved}"
+    if "pairs" in result:
+        counts = (f"{count} {fate}" for fate, count in result["pairs"].items())
+        return f"{result['folder']}: {', '.join(counts).replace('_', ' ')}"
     corpora = (
         f"{name}: {summary['pairs']} pairs, {_unknown(summary)}"
         for name, summary in result["corpora"].items()
     )
-    return "\n".join([*corpora, f"{result['made']}: {result['folder']}"])
+    folder = result["settings"]["export"] or result["folder"]
+    return "\n".join([*corpora, f"{result['made']}: {folder}"])
 
 
 def _comparison(result: Result) -> str:

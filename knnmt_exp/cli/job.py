@@ -37,6 +37,10 @@ class Command:
         "tune",
         "train_combiner",
         "online",
+        "translate",
+        "explain",
+        "add",
+        "remove",
         "report",
         "dashboard",
         "cache",
@@ -92,4 +96,6 @@ def _run_stage(command: Command, wanted: Settings, output_dir: Path) -> None:
                 "or name a smaller index, such as index.factory=IVF4096,PQ64."
             ) from None
         report_to_wandb(result)
-    print(display.outcome(result, output_dir), flush=True)
+    # Standard output may hold the translations, and then nothing else.
+    stream = sys.stderr if "segments" in result else sys.stdout
+    print(display.outcome(result, output_dir), file=stream, flush=True)

@@ -19,5 +19,5 @@ CombinerSettings = Annotated[Untrained | Trained | KokSettings, Field(discrimina
 def default_lambda(combiner: CombinerSettings, online: bool) -> float:
     """A memory that starts empty mostly retrieves wrong tokens, which only a gate can tell."""
     if isinstance(combiner, GatedSettings):
-        return 0.95
+        return 0.9
     return 0.2 if online else 0.5

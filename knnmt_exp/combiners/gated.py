@@ -1,33 +1,42 @@
 """A lambda that fades out when nothing stored is near (after SK-MT, Dai et al. 2023)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from pydantic import PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from knnmt_exp.combiners.base import Knn
 from knnmt_exp.memory.neighbours import Neighbours
 from knnmt_exp.schema import settings
 
+FLOOR = -30.0  # a banned token's log-probability is infinite
+
 
 @settings
 class GatedSettings:
     name: Literal["gated"] = "gated"
-    reach: PositiveFloat = 3.0
+    reach: PositiveFloat = 1.5
+    plausibility: NonNegativeFloat = 0.15
 
     def make(self, knn: Knn) -> "Gated":
-        return Gated(knn.lambda_, knn.temperature, self.reach * knn.scale)
+        return Gated(knn.lambda_, knn.temperature, self.reach * knn.scale, self.plausibility)
 
 
 @dataclass(frozen=True)
 class Gated:
-    """Lambda falls in a straight line, to zero when the nearest key is `tau` away."""
+    """Lambda falls along a bell curve, to 1/e of itself when the nearest key is `tau` away.
+
+    Among the neighbours, one whose token the model finds absurd counts less.
+    """
 
     lambda_: float
     temperature: float
     tau: float
+    plausibility: float
 
     def __call__(self, neighbours: Neighbours, log_probs: Tensor) -> Tensor:
-        gate = (1 - neighbours.distances[:, :1] / self.tau).clamp_min(0)
-        return self.lambda_ * gate * neighbours.softmax(self.temperature)
+        gate = (-(neighbours.distances[:, :1] / self.tau).square()).exp()
+        of_tokens = log_probs.gather(1, neighbours.tokens).clamp_min(FLOOR)
+        costs = neighbours.distances / self.temperature - self.plausibility * of_tokens
+        return self.lambda_ * gate * replace(neighbours, distances=costs).softmax(1.0)

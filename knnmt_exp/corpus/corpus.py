@@ -1,6 +1,7 @@
 """A parallel corpus in memory."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Self
@@ -16,10 +17,17 @@ class Corpus:
     sources: Sequence[str] = field(compare=False, repr=False)
     targets: Sequence[str] = field(compare=False, repr=False)
     digest: str
+    dropped: Mapping[str, int] = field(compare=False)  # entries of the file, by reason
 
     @classmethod
-    def of(cls, name: str, sources: Sequence[str], targets: Sequence[str]) -> Self:
-        return cls(name, sources, targets, digest([sources, targets]))
+    def of(
+        cls,
+        name: str,
+        sources: Sequence[str],
+        targets: Sequence[str],
+        dropped: Mapping[str, int] | None = None,
+    ) -> Self:
+        return cls(name, sources, targets, digest([sources, targets]), dropped or {})
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -33,9 +41,16 @@ class Corpus:
     def head(self, pairs: int | None) -> Self:
         """The corpus up to that many filled pairs; all of it for None."""
         end = next(islice(self.filled_lines(), pairs, None), None) if pairs else None
-        return self if end is None else self.of(self.name, self.sources[:end], self.targets[:end])
+        if end is None:
+            return self
+        return self.of(self.name, self.sources[:end], self.targets[:end], self.dropped)
 
-    def seen_in(self, other: Self) -> list[bool]:
-        """For each line, whether its source also occurs in the other corpus."""
-        known = {" ".join(source.split()) for source in other.sources} - {""}
-        return [" ".join(source.split()) in known for source in self.sources]
+    def seen_in(self, others: Sequence[str]) -> list[bool]:
+        """For each line, whether its source is among the others."""
+        known = set(map(wording, others)) - {""}
+        return [wording(source) in known for source in self.sources]
+
+
+def wording(segment: str) -> str:
+    """Two segments are the same, word for word, if this is."""
+    return " ".join(unicodedata.normalize("NFC", segment).split())

@@ -5,7 +5,7 @@ import importlib.metadata
 import re
 from functools import cache
 
-import polib
+from translate.storage.mo import mofile
 
 from knnmt_exp.errors import UserError
 
@@ -34,9 +34,10 @@ def demo_split(split: str, src: str, tgt: str) -> tuple[list[str], list[str]]:
 def _pairs(language: str) -> list[tuple[str, str]]:
     """(English, translation) pairs in a fixed shuffled order."""
     pairs = {}
-    for entry in polib.mofile(_catalog(language)):
-        english, other = " ".join(entry.msgid.split()), " ".join(entry.msgstr.split())
-        is_prose = not _NOT_PROSE.search(entry.msgid + entry.msgstr)
+    for entry in mofile.parsefile(_catalog(language)).units:
+        english, other = " ".join(entry.source.split()), " ".join(entry.target.split())
+        is_plural = len(entry.source.strings) > 1
+        is_prose = not (is_plural or _NOT_PROSE.search(entry.source + entry.target))
         if is_prose and other and 3 <= len(english.split()) <= 40:
             # Labels that differ only in case or a final colon are one source.
             pairs[english.casefold().rstrip(" .:")] = (english, other)

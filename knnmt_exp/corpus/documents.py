@@ -1,32 +1,40 @@
-"""A split as documents: one pair of files, or a folder of pairs."""
+"""A split as documents: one corpus, or a folder of them."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import cycle
+from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.corpus.formats import READERS, files_of, kind_of
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
 
 
 def read_documents(domain: Domain, split: Split, cuts: Sequence[int] = ()) -> list[Corpus]:
-    """In order of name, each cut into consecutive pieces of the `cuts` lengths in turn."""
+    """In order of name, cut into consecutive pieces of the `cuts` lengths in turn."""
     data, folder = domain.data, getattr(domain.data, split)
+
+    def holds_text(file: Path) -> bool:
+        return kind_of(file) in (*READERS, data.src.lower(), data.tgt.lower())
+
     if folder and folder.is_dir():
-        sides = (f".{data.src}", f".{data.tgt}")
-        stems = sorted({file.with_suffix("") for file in folder.iterdir() if file.suffix in sides})
-        if not stems:
+        found = {files_of(file, data.reading)[0] for file in folder.iterdir() if holds_text(file)}
+        if not found:
             raise UserError(
-                f"{folder} holds no document. Each is NAME{sides[0]} with NAME{sides[1]}."
+                f"{folder} holds no document. Each is NAME.{data.src} with NAME.{data.tgt}, "
+                "or one file such as NAME.tmx."
             )
-        documents = [Domain(data, stem.name, {split: stem})[split] for stem in stems]
+        documents = [Domain(data, file.stem, {split: file})[split] for file in sorted(found)]
     else:
         documents = [domain[split]]
-    return [piece for document in documents for piece in _pieces(document, cuts)]
+    lengths = cycle(cuts or [sys.maxsize])
+    return [piece for document in documents for piece in _pieces(document, lengths)]
 
 
-def _pieces(document: Corpus, cuts: Sequence[int]) -> Iterator[Corpus]:
+def _pieces(document: Corpus, lengths: Iterator[int]) -> Iterator[Corpus]:
     filled, start, count = document.filled_lines(), 0, 0
-    for length in cycle(cuts or [len(filled)]):
+    for length in lengths:
         count += length
         end = filled[count] if count < len(filled) else len(document)
         yield Corpus.of(document.name, document.sources[start:end], document.targets[start:end])

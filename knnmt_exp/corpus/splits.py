@@ -8,7 +8,8 @@ from pydantic import PositiveInt, field_validator
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.demo import demo_split
-from knnmt_exp.corpus.text import read_aligned
+from knnmt_exp.corpus.formats import files_of, read_corpus
+from knnmt_exp.corpus.formats.text import Reading
 from knnmt_exp.errors import UserError
 from knnmt_exp.schema import settings
 
@@ -35,6 +36,10 @@ class DataSettings:
         if webencodings.lookup(encoding) is None:
             raise ValueError("unknown encoding; try utf-8, utf-16le or windows-1252")
         return encoding
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.src, self.tgt, self.encoding)
 
 
 class Domain:
@@ -77,33 +82,22 @@ class Domain:
         if split not in self._stems:
             return self._is_demo
         named = self._stems[split] == getattr(self.data, split)
-        return named or any(file.exists() for file in self._files(split))
+        files = files_of(self._stems[split], self.data.reading)
+        return named or any(file.exists() for file in files)
 
     def __getitem__(self, split: Split) -> Corpus:
         if split not in self._read:
-            corpus = Corpus.of(f"{self.name} {split}", *self._sides(split))
-            if not corpus.filled_lines():
-                raise UserError(f"The {corpus.name} split holds no sentence pair.")
             limit = self.data.max_train if split == "train" else self.data.max_eval
-            self._read[split] = corpus.head(limit)
+            self._read[split] = self._whole(split).head(limit)
         return self._read[split]
 
-    def _sides(self, split: Split) -> tuple[list[str], list[str]]:
-        if split not in self._stems:
-            if self._is_demo:
-                return demo_split(split, self.data.src, self.data.tgt)
-            raise UserError(f"This stage needs a {split} split. Name one with data.{split}=STEM.")
-        source, target = self._files(split)
-        for file in (source, target):
-            if not file.is_file():
-                raise UserError(
-                    f"{file} is missing. The {split} split is the pair of files {source.name} and "
-                    f"{target.name}; check data.src and data.tgt, or set data.{split}=STEM."
-                )
-        return read_aligned(source, target, self.data.encoding)
+    def files(self) -> list[Path]:
+        return [file for stem in self._stems.values() for file in files_of(stem, self.data.reading)]
 
-    def _files(self, split: Split) -> tuple[Path, Path]:
-        stem = self._stems[split]
-        if stem.is_file() and stem.suffix[1:] in (self.data.src, self.data.tgt):
-            stem = stem.with_suffix("")
-        return Path(f"{stem}.{self.data.src}"), Path(f"{stem}.{self.data.tgt}")
+    def _whole(self, split: Split) -> Corpus:
+        name = f"{self.name} {split}"
+        if split in self._stems:
+            return read_corpus(name, self._stems[split], self.data.reading)
+        if self._is_demo:
+            return Corpus.of(name, *demo_split(split, self.data.src, self.data.tgt))
+        raise UserError(f"This stage needs a {split} split. Name one with data.{split}=FILE.")

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from knnmt_exp.combiners.base import Combiner, mix
 from knnmt_exp.memory.datastore import Owner
-from knnmt_exp.memory.growing import GrowingStore
-from knnmt_exp.memory.retriever import Retriever
+from knnmt_exp.memory.neighbours import Searchable
 from knnmt_exp.nmt.step.cache import AttentionCache
 from knnmt_exp.nmt.step.decoder import Decoder, States
 
@@ -17,7 +16,7 @@ from knnmt_exp.nmt.step.decoder import Decoder, States
 class Retrieval:
     """One memory for all sentences."""
 
-    memory: Retriever | GrowingStore
+    memory: Searchable
     owner: Owner
     combiner: Combiner
     k: int

@@ -59,7 +59,7 @@ class Translator:
         if isinstance(self.retrieval, Retrieval):
             self.retrieval.owner.require(owner_of(self.model, self.retrieval.owner.layer))
 
-    def translate(self, lines: Sequence[str]) -> list[Translation]:
+    def translate(self, lines: Sequence[str], mark_unknown: bool = False) -> list[Translation]:
         """One translation for each line. Blank stays blank; a long line is done in pieces."""
         tokenizer = self.model.tokenizer
         room = tokenizer.max_tokens // 2  # so that a longer translation still fits
@@ -75,7 +75,7 @@ class Translator:
         outputs = iter(replace(self, retrieval=self._only(origins)).generate(sources))
         return [
             Translation(
-                text=" ".join(filter(None, map(tokenizer.decode, parts))),
+                text=" ".join(filter(None, (tokenizer.decode(ids, mark_unknown) for ids in parts))),
                 cut_short=any(ids[-1:] != [tokenizer.eos] for ids in parts),
             )
             for parts in (list(islice(outputs, len(line))) for line in pieces)

@@ -46,7 +46,7 @@ class Datastore(Folder):
     def __init__(self, path: Path | str) -> None:
         super().__init__(path)
         if not (self.path / "store.json").is_file():
-            raise UserError(f"{path} is not a datastore. Make one with stage=datastore export=DIR.")
+            raise UserError(f"{path} is not a datastore: it has no store.json.")
         record = read_versioned(self.path / "store.json", FORMAT)
         self.owner = Owner(**record["owner"])
         self.scale: float = record["scale"]
@@ -57,7 +57,7 @@ class Datastore(Folder):
     def __len__(self) -> int:
         return len(self.values)
 
-    def origin(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def origin(self, rows: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
         """The corpus line and the target position behind each row, both counted from 0."""
         sentences = np.searchsorted(self.offsets, rows, side="right") - 1
         return self.lines[sentences], rows - self.offsets[sentences]

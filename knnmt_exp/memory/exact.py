@@ -41,9 +41,10 @@ class ExactIndex:
 
     def add(self, keys: Tensor) -> None:
         keys = keys.to(self.device, torch.float16)
-        if self._blocks and len(self._blocks[-1].keys) < self.block_size:
-            keys = torch.cat([self._blocks.pop().keys, keys])
-        self._blocks += [_Block(part) for part in keys.split(self.block_size) if len(part)]
+        full = self._blocks  # never changed in place, so a shallow copy of the index stays as it is
+        if full and len(full[-1].keys) < self.block_size:
+            full, keys = full[:-1], torch.cat([full[-1].keys, keys])
+        self._blocks = full + [_Block(part) for part in keys.split(self.block_size) if len(part)]
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         found = [self._search(some, k) for some in queries.split(QUERIES_AT_ONCE)]

@@ -1,15 +1,18 @@
 """A store that is searched while it grows."""
 
+from copy import copy
+
 import torch
 from torch import Tensor
 
 from knnmt_exp.memory.exact import ExactIndex
+from knnmt_exp.memory.joint import nearest_of
 from knnmt_exp.memory.neighbours import Neighbours
 from knnmt_exp.memory.retriever import Retriever
 
 BLOCK = 2_048
-# A new sentence's nearest squared distance, as a share of the keys' total variance.
-SCALE_OF_SPREAD = 0.4
+# A datastore's scale, as a share of its keys' total variance.
+SCALE_OF_SPREAD = 0.27
 
 
 class GrowingStore:
@@ -38,7 +41,13 @@ class GrowingStore:
             self._values = torch.nn.functional.pad(self._values, (0, end))
         self._values[self.added : end], self.added = values, end
         self._index.add(keys)
-        self._moments += torch.stack([keys.double(), keys.double().square()]).sum(1)
+        self._moments = self._moments + torch.stack([keys.double(), keys.double().square()]).sum(1)
+
+    def as_of_now(self) -> "GrowingStore":
+        """A view that later additions do not reach. It copies no keys."""
+        view = copy(self)
+        view._index = copy(self._index)
+        return view
 
     def entries(self) -> tuple[Tensor, Tensor]:
         """The fp16 keys and the values that were added."""
@@ -47,24 +56,6 @@ class GrowingStore:
     def search(self, queries: Tensor, k: int) -> Neighbours:
         distances, ids = self._index.search(queries.float(), k)
         own = Neighbours.found(ids, distances, self._values[ids], self._index.keys)
-        return (
-            _nearest(self.base.search(queries, k), own, len(self.base.store)) if self.base else own
-        )
-
-
-def _nearest(first: Neighbours, second: Neighbours, offset: int) -> Neighbours:
-    """The nearest of both. The second's ids follow `offset` ids of the first."""
-    distances = torch.cat(
-        [n.distances.masked_fill(~n.valid, torch.inf) for n in (first, second)], 1
-    )
-    distances, places = distances.topk(first.ids.shape[1], largest=False)
-    valid = distances.isfinite()
-
-    def chosen(ours: Tensor, theirs: Tensor) -> Tensor:
-        return torch.cat([ours, theirs], 1).gather(1, places) * valid
-
-    def keys() -> Tensor:
-        return torch.cat([first.keys(), second.keys()], 1).take_along_dim(places[:, :, None], 1)
-
-    ids, tokens = chosen(first.ids, second.ids + offset), chosen(first.tokens, second.tokens)
-    return Neighbours(ids, distances.masked_fill(~valid, 0), tokens, valid, keys)
+        if self.base is None:
+            return own
+        return nearest_of([self.base.search(queries, k), own], [0, len(self.base.store)])

@@ -2,8 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from torch import Tensor
+
+
+class Searchable(Protocol):
+    def search(self, queries: Tensor, k: int) -> "Neighbours": ...
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""How far apart a store's keys typically are, which sets the default temperature."""
+"""How far apart a store's keys typically are, which sets the default temperature and gate."""
 
 import numpy as np
 import torch
@@ -7,34 +7,43 @@ from knnmt_exp.compute.kernels import frozen_linear
 
 SAMPLE = 512
 CHUNK = 8_192
+STANDARD_CHUNKS = 20
+# Nearest distances shrink with about this power of the number of keys.
+SHRINKAGE = 0.2
 # Closer than this share of the keys' spread, two keys are one key up to rounding.
 DUPLICATE = 0.01
 
 
 @torch.inference_mode()
 def typical_distance(keys: np.ndarray, offsets: np.ndarray) -> float:
-    """The median squared distance from a key to the nearest key of another sentence.
+    """The median squared distance to the nearest key of another sentence, at a standard size.
 
-    Duplicates are passed over: a new sentence has none, and they would drag the median to zero.
+    What a distance means does not depend on the store's size, so neither may the scale: a large
+    store is sampled, and a small one's distance is scaled down. Duplicates are passed over: a new
+    sentence has none, and they would drag the median to zero.
     """
     if len(keys) < 2:
         return 1.0
-    rows = np.sort(
-        np.random.default_rng(0).choice(len(keys), min(SAMPLE, len(keys)), replace=False)
-    )
-    sentences = np.searchsorted(offsets, rows, side="right") - 1
+    chunks = np.array_split(np.arange(len(keys), dtype=np.int32), -(-len(keys) // CHUNK))
+    spaced = np.linspace(0, len(chunks) - 1, min(STANDARD_CHUNKS, len(chunks)))
+    chunks = [chunks[round(place)] for place in spaced]
+    searched = np.concatenate(chunks)
+    rows = np.random.default_rng(0).choice(searched, min(SAMPLE, len(searched)), replace=False)
+
+    def sentences(rows: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(np.searchsorted(offsets, rows, side="right"))
+
     sample = torch.from_numpy(keys[rows]).float()
     centre, spread = sample.mean(0), float(sample.var(0).sum())
     sample -= centre
     distance_terms = frozen_linear(-2 * sample, sample.square().sum(1))
     nearest = torch.full((len(rows),), torch.inf)
-    for start in range(0, len(keys), CHUNK):
-        chunk = torch.tensor(keys[start : start + CHUNK]).float().sub_(centre)
-        distances = distance_terms(chunk).add_(chunk.square_().sum(1, keepdim=True))
+    for chunk in chunks:
+        block = torch.from_numpy(keys[chunk]).float().sub_(centre)
+        distances = distance_terms(block).add_(block.square_().sum(1, keepdim=True))
         torch.threshold_(distances, DUPLICATE * spread, torch.inf)  # [chunk, sample]
-        first, last = offsets[sentences] - start, offsets[sentences + 1] - start
-        for column in np.flatnonzero((last > 0) & (first < len(chunk))):
-            distances[max(first[column], 0) : last[column], column] = torch.inf
+        distances.masked_fill_(sentences(chunk)[:, None] == sentences(rows), torch.inf)
         nearest = torch.minimum(nearest, distances.amin(0))
     found = nearest[nearest.isfinite()]
-    return (float(found.median()) if len(found) else spread) or 1.0
+    measured = (float(found.median()) if len(found) else spread) or 1.0
+    return float(measured * (len(searched) / (STANDARD_CHUNKS * CHUNK)) ** SHRINKAGE)

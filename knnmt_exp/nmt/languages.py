@@ -5,8 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import langcodes
-
+from knnmt_exp.corpus.languages import closest_code, same_language
 from knnmt_exp.errors import UserError
 
 _LANGUAGE_TOKEN = re.compile(r"[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}")
@@ -19,17 +18,6 @@ class Direction:
     src: str
     tgt: str
     prefix: str | None = None
-
-
-def closest_code(language: str, codes: Collection[str]) -> str | None:
-    """The model's spelling of a language: `de` finds `de_DE` or `deu_Latn`."""
-    if language in codes:
-        return language
-    if not langcodes.tag_is_valid(language):
-        return None
-    tags = {code.removesuffix("_XX"): code for code in codes}
-    valid = [tag for tag in tags if langcodes.tag_is_valid(tag)]
-    return tags.get(langcodes.closest_supported_match(language, valid, max_distance=9) or "")
 
 
 def required_code(language: str, codes: Collection[str]) -> str:
@@ -83,4 +71,4 @@ def check_direction(tokenizer: Any, config: Any, direction: Direction) -> None:
 
 
 def _goes(direction: Direction, src: str, tgt: str) -> bool:
-    return bool(closest_code(direction.src, [src]) and closest_code(direction.tgt, [tgt]))
+    return same_language(direction.src, src) and same_language(direction.tgt, tgt)

@@ -16,6 +16,7 @@ from knnmt_exp.nmt.languages import (
     source_prefix,
 )
 
+UNKNOWN = "\ufffd"
 T5_MAX_TOKENS = 512  # what it was trained on; its relative positions set no hard limit
 
 
@@ -41,6 +42,7 @@ class Tokenizer:
         self.pad: int = self.raw.pad_token_id
         self.unknown: int | None = self.raw.unk_token_id
         self.prompt = self._prompt(config, direction)
+        self._special = {self.eos, *self.raw.all_special_ids}
         positions = getattr(config, "max_position_embeddings", T5_MAX_TOKENS)
         self.max_tokens: int = positions - (len(self.prompt) - 1)
         if config.model_type == "fsmt":
@@ -73,9 +75,27 @@ class Tokenizer:
         encoded = self._target(text_target=list(texts), add_special_tokens=False, verbose=False)
         return [[*ids, self.eos] for ids in encoded["input_ids"]]
 
-    def decode(self, ids: Sequence[int]) -> str:
-        text = self.raw.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        return " ".join(text.split())
+    def decode(self, ids: Sequence[int], mark_unknown: bool = False) -> str:
+        """An unknown token is left out, or written as UNKNOWN."""
+        dropped = self._special - {self.unknown} if mark_unknown else self._special
+        kept = [index for index in ids if index not in dropped]
+        text = self.raw.decode(kept, clean_up_tokenization_spaces=False)
+        return " ".join(text.replace(self.raw.unk_token or UNKNOWN, UNKNOWN).split())
+
+    def cannot_read(self, character: str) -> bool:
+        return self.unknown in self.encode_sources([character])[0] and not character.isspace()
+
+    def cannot_write(self, character: str) -> bool:
+        return self.unknown in self.encode_targets([character])[0] and not character.isspace()
+
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        """Each target token as it is shown to people, with its spaces."""
+        shown = {self.eos: " ¶", self.unknown: UNKNOWN}
+        pieces = zip(ids, self.raw.convert_ids_to_tokens(list(ids)), strict=True)
+        return [
+            shown.get(index) or (piece or UNKNOWN).replace("▁", " ").replace("</w>", " ")
+            for index, piece in pieces
+        ]
 
     def words(self, ids: Sequence[int]) -> list[str]:
         """For each target token, the word that it is part of; "" for punctuation and the end."""

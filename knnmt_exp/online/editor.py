@@ -1,7 +1,6 @@
 """A translator with a memory of its corrections."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from knnmt_exp.artifacts.files import require_format, write_bytes
 from knnmt_exp.combiners.base import Knn, KnnSettings
 from knnmt_exp.combiners.choice import Untrained
 from knnmt_exp.combiners.kok import Kok, KokSettings
-from knnmt_exp.decoding.stepper import PerSentence, Retrieval
-from knnmt_exp.decoding.translator import SearchSettings, Translation, Translator, owner_of
+from knnmt_exp.decoding.stepper import Retrieval
+from knnmt_exp.decoding.translator import SearchSettings, Translator, owner_of
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.datastore import Owner
 from knnmt_exp.memory.growing import GrowingStore
@@ -45,7 +44,7 @@ class PostEditor:
         self._stores = self._empty_stores()
 
     def translate(self, source: str) -> str:
-        return translate_together([self], [source])[0].text
+        return Translator(self.model, self.search, self.retrieval()).translate([source])[0].text
 
     @torch.inference_mode()
     def accept(self, source: str, correction: str) -> bool:
@@ -56,12 +55,12 @@ class PostEditor:
         network, memory = self.model.network, self._stores["memory"]
         with tap(network, self.owner.layer) as states:
             keys = states(batch)
-        retrieval = self.retrieval()
-        if retrieval and isinstance(retrieval.combiner, Kok):
+        if isinstance(self._combiner, KokSettings) and len(memory) >= self._knn.k:
             with tap(network, "decoder_output") as states:
                 log_probs = logits(network, states(batch)).float().log_softmax(1)
             of_labels = log_probs.gather(1, batch.labels[:, None])[:, 0]
-            retrieval.combiner.learn(memory.search(keys, retrieval.k), batch.labels, of_labels)
+            kok = Kok(self.knn, self._stores["policy"])
+            kok.learn(memory.search(keys, self._knn.k), batch.labels, of_labels)
         memory.add(keys, batch.labels)
         return True
 
@@ -71,11 +70,11 @@ class PostEditor:
         return self._knn.resolve(self._stores["memory"].scale)
 
     def retrieval(self) -> Retrieval | None:
-        """None until the memory holds k entries."""
-        memory, knn, wanted = self._stores["memory"], self.knn, self._combiner
+        """From the memory as it is now. None until that holds k entries."""
+        memory, knn, wanted = self._stores["memory"].as_of_now(), self.knn, self._combiner
         if len(memory) < knn.k:
             return None
-        policy = self._stores["policy"]
+        policy = self._stores["policy"].as_of_now()
         combiner = Kok(knn, policy) if isinstance(wanted, KokSettings) else wanted.make(knn)
         return Retrieval(memory, self.owner, combiner, knn.k)
 
@@ -112,9 +111,3 @@ class PostEditor:
         device = self.model.runtime.device
         memory = GrowingStore(self.model.width, device, self._base)
         return {"memory": memory, "policy": GrowingStore(2 * self._knn.k, device)}
-
-
-def translate_together(editors: Sequence[PostEditor], sources: Sequence[str]) -> list[Translation]:
-    """One batch in which each source has its own editor's memory. The editors share a model."""
-    retrievals = PerSentence(tuple(editor.retrieval() for editor in editors))
-    return Translator(editors[0].model, editors[0].search, retrievals).translate(sources)

@@ -1,34 +1,43 @@
 """Post-editing simulated on documents, with each reference as the correction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.decoding.translator import Translation
-from knnmt_exp.online.editor import PostEditor, translate_together
+from knnmt_exp.decoding.stepper import PerSentence, Retrieval
+from knnmt_exp.decoding.translator import Translation, Translator
+from knnmt_exp.online.editor import PostEditor
 from knnmt_exp.online.tuning import OnlineTuner
 from knnmt_exp.progress import progress
 
-SIDE_BY_SIDE = 32  # documents, which bounds the memories held at once
+SIDE_BY_SIDE = 128  # sentences, which bounds the views of memories held at once
 
 
 def with_memory(
     documents: Sequence[Corpus], new_editor: Callable[[], PostEditor]
 ) -> list[Translation]:
-    """All lines, document after document. The documents are decoded side by side."""
-    done: list[list[Translation]] = [[] for _ in documents]
-    longest_first = sorted(range(len(documents)), key=lambda i: -len(documents[i]))
+    """All lines, document after document.
+
+    A memory grows by references, never by translations. So sentences of one document or of many
+    can be decoded side by side, each with its memory as it was just before that sentence.
+    """
+
+    def turns() -> Iterator[tuple[str, Retrieval | None]]:
+        for document in documents:
+            editor = new_editor()
+            for source, reference in zip(document.sources, document.targets, strict=True):
+                yield source, editor.retrieval()
+                editor.accept(source, reference)
+
+    done, waiting, first = [], turns(), new_editor()
     with progress("post-editing", sum(map(len, documents)), "sentences") as bar:
-        for start in range(0, len(documents), SIDE_BY_SIDE):
-            editors = {i: new_editor() for i in longest_first[start : start + SIDE_BY_SIDE]}
-            for line in range(len(documents[longest_first[start]])):
-                editors = {i: editors[i] for i in editors if line < len(documents[i])}
-                sources = [documents[i].sources[line] for i in editors]
-                found = translate_together(list(editors.values()), sources)
-                for i, source, translation in zip(editors, sources, found, strict=True):
-                    done[i].append(translation)
-                    editors[i].accept(source, documents[i].targets[line])
-                bar.update(len(editors))
-    return [translation for document in done for translation in document]
+        while batch := list(islice(waiting, SIDE_BY_SIDE)):
+            sources, retrievals = zip(*batch, strict=True)
+            done += Translator(first.model, first.search, PerSentence(retrievals)).translate(
+                sources
+            )
+            bar.update(len(batch))
+    return done
 
 
 def with_tuning(

@@ -33,7 +33,7 @@ def evaluate_systems(
     settings = recipes.settings
     lines: Lines = {system: cache.load(recipes.hypotheses(system)) for system in systems}
     headline = settings.system if settings.system in systems else systems[-1]
-    corpus, stored = recipes.domain[settings.split], recipes.domain.has("train")
+    corpus, stored = recipes.domain[settings.split], recipes.stored_sources()
     result = side_by_side(recipes, cache, corpus, lines, headline, stored)
     for system in systems:
         if retrieval := recipes.system(system).retrieval:
@@ -44,9 +44,14 @@ def evaluate_systems(
 
 
 def side_by_side(
-    recipes: Recipes, cache: Cache, corpus: Corpus, lines: Lines, headline: str, stored: bool
+    recipes: Recipes,
+    cache: Cache,
+    corpus: Corpus,
+    lines: Lines,
+    headline: str,
+    stored: Sequence[str],
 ) -> Result:
-    """Score the translations, and test each system against kNN-MT. `stored`: train was used."""
+    """Score the translations, and test each system against kNN-MT."""
     texts = {system: [line.text for line in lines[system]] for system in lines}
     scores = _scores(recipes, cache, corpus, texts)
     records: dict[str, dict[str, Any]] = {}
@@ -91,9 +96,11 @@ def _scores(
     return scores
 
 
-def _describe(recipes: Recipes, cache: Cache, corpus: Corpus, stored: bool) -> dict[str, Any]:
+def _describe(
+    recipes: Recipes, cache: Cache, corpus: Corpus, stored: Sequence[str]
+) -> dict[str, Any]:
     sentences = len(corpus.filled_lines())
-    overlap = sum(corpus.seen_in(recipes.domain["train"])) if stored else 0
+    overlap = sum(corpus.seen_in(stored))
     if overlap:
         log.warning(
             "%d of the %d sources of %s are also in train, which flatters every adapted system.",

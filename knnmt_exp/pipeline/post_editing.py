@@ -32,7 +32,7 @@ def editor_recipe(recipes: Recipes, combiner: CombinerSettings) -> EditorRecipe:
     base = recipes.retriever(settings.system) if from_store else None
     model, layer = recipes.model(settings.system), settings.model.key_layer
     return EditorRecipe(
-        model, recipes.search, layer, recipes.knn(online=not from_store), combiner, base
+        model, recipes.search, layer, recipes.knn(combiner, not from_store), combiner, base
     )
 
 
@@ -66,7 +66,7 @@ def score_online(recipes: Recipes, cache: Cache) -> tuple[Result, Lines]:
         whole,
         lines,
         headline=list(lines)[-1],
-        stored=recipes.settings.online.from_store,
+        stored=recipes.stored_sources() if recipes.settings.online.from_store else (),
     )
     scores = {name: bleu([t.text for t in lines[name]], whole.targets, language) for name in lines}
     pretrained = by_group(scores["nmt"], layout.by_position)

@@ -1,14 +1,16 @@
 """From settings to the steps that they ask for. Nothing is built here."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from knnmt_exp.combiners.base import KnnSettings
-from knnmt_exp.combiners.choice import Trained, Untrained, default_lambda
+from knnmt_exp.combiners.choice import CombinerSettings, Trained, Untrained, default_lambda
 from knnmt_exp.combiners.kok import KokSettings
 from knnmt_exp.compute.runtime import start
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
+from knnmt_exp.localisation.store import OwnedStore
 from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
@@ -21,6 +23,7 @@ from knnmt_exp.pipeline.steps.decoding import (
 )
 from knnmt_exp.pipeline.steps.memory import ConfidenceStep, KeysStep, RetrieverRecipe, StoreStep
 from knnmt_exp.pipeline.steps.models import FinetuneStep, ModelRecipe
+from knnmt_exp.pipeline.steps.owned import OwnedRecipe
 from knnmt_exp.pipeline.steps.revision import NeighboursStep, PairsStep, RevisedStep, ReviserStep
 from knnmt_exp.pipeline.steps.tuning import TuneStep
 
@@ -32,6 +35,11 @@ class Recipes:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        if settings.store and (settings.data.train or "finetuned" in settings.system):
+            raise UserError(
+                "store= takes the place of data.train, and its model is named with model.name=. "
+                "To put more pairs in it, use stage=add input=FILE."
+            )
         self.domain = Domain.downstream(settings.data, settings.downstream)
         self.runtime = start(settings.runtime)
         batch_tokens = settings.search.batch_tokens_on(self.runtime)
@@ -80,14 +88,30 @@ class Recipes:
             wanted = replace(wanted, alpha=0.0)
         return ReviserStep(self.pairs, wanted, self.settings.seed)
 
+    @cached_property
+    def owned(self) -> OwnedStore:
+        if self.settings.store is None:
+            raise UserError("Name the store with store=DIR. stage=datastore export=DIR makes one.")
+        return OwnedStore(self.settings.store)
+
+    def stored_sources(self) -> Sequence[str]:
+        if self.settings.store:
+            return [pair.source for pair in self.owned.pairs]
+        return self.domain["train"].sources if self.domain.has("train") else ()
+
     def store(self, system: System) -> StoreStep:
+        if self.settings.store:
+            raise UserError(
+                "store= works only with a combiner that needs no training or tuning. "
+                "For this job, name the corpus with data.train=."
+            )
         return RevisedStep(self.reviser) if system == "revised" else self.keys(system)
 
     def retriever(self, system: System) -> RetrieverRecipe:
         return RetrieverRecipe.over(self.store(system), self.settings.index)
 
-    def knn(self, online: bool) -> KnnSettings:
-        knn, default = self.settings.knn, default_lambda(self.settings.combiner, online)
+    def knn(self, combiner: CombinerSettings, online: bool) -> KnnSettings:
+        knn, default = self.settings.knn, default_lambda(combiner, online)
         return replace(knn, lambda_=default) if knn.lambda_ == "auto" else knn
 
     def combiner(self, system: System) -> Untrained | CombinerStep:
@@ -112,26 +136,31 @@ class Recipes:
                 f"combiner={combiner.settings.name} learns its own lambda: do not tune it."
             )
         tune, dev = self.settings.tune, self.keys(system, "dev")
-        retrieval = RetrievalRecipe(self.retriever(system), KnnSettings(), combiner)
+        plain, retriever = self._plain(system), self.retriever(system)
         confidence, ks = ConfidenceStep(dev.model, dev.tokens), tuple(sorted(set(tune.ks)))
-        return TuneStep(self._plain(system), retrieval, dev, confidence, tune.decodes, ks)
+        return TuneStep(plain, retriever, combiner, dev, confidence, tune.decodes, ks)
 
     def _plain(self, system: System) -> SystemRecipe:
         return SystemRecipe(system, self.model(system), self.search)
 
+    def retrieval(self, system: System) -> RetrievalRecipe:
+        settings = self.settings
+        knn = self.tuned(system) if settings.tune.use else self.knn(settings.combiner, online=False)
+        if settings.store:
+            owned = OwnedRecipe.of(self.owned, settings.index, self.runtime.device)
+            return RetrievalRecipe(owned, knn, self.combiner(system))
+        return RetrievalRecipe(self.retriever(system), knn, self.combiner(system))
+
     def system(self, system: System) -> SystemRecipe:
-        if system not in WITH_RETRIEVAL:
-            return self._plain(system)
-        knn = self.tuned(system) if self.settings.tune.use else self.knn(online=False)
-        retrieval = RetrievalRecipe(self.retriever(system), knn, self.combiner(system))
+        retrieval = self.retrieval(system) if system in WITH_RETRIEVAL else None
         return replace(self._plain(system), retrieval=retrieval)
 
     def hypotheses(self, system: System) -> HypothesesStep:
         return HypothesesStep(self.system(system), self.domain[self.settings.split])
 
     def accuracy(self, system: System) -> AccuracyStep | None:
-        """Measured on dev, as in the paper. None without retrieval or without a dev split."""
-        retrieval = self.system(system).retrieval
-        if retrieval is None or not self.domain.has("dev"):
+        """Measured on dev, as in the paper, for a store from the cache."""
+        if system not in WITH_RETRIEVAL or self.settings.store or not self.domain.has("dev"):
             return None
-        return AccuracyStep.of(retrieval, self.keys(system, "dev"))
+        knn = self.tuned(system) if self.settings.tune.use else self.settings.knn.without_lambda()
+        return AccuracyStep(self.retriever(system), self.keys(system, "dev"), knn)

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, TypeAdapter
 
 from knnmt_exp.combiners.base import KnnSettings
 from knnmt_exp.combiners.choice import CombinerSettings
-from knnmt_exp.combiners.fixed import FixedSettings
+from knnmt_exp.combiners.gated import GatedSettings
 from knnmt_exp.compute.runtime import RuntimeSettings
 from knnmt_exp.corpus.splits import DataSettings
 from knnmt_exp.decoding.translator import SearchSettings
@@ -42,9 +42,13 @@ class Settings:
     cache_dir: Path = Path("cache")
     output_dir: Path | None = None
     export: Path | None = None
+    store: Path | None = None
+    input: Path = Path("-")
+    output: Path | None = None
+    overwrite: bool = False
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
-    combiner: CombinerSettings = FixedSettings()
+    combiner: CombinerSettings = GatedSettings()
     knn: KnnSettings = KnnSettings()
     search: SearchSettings = SearchSettings()
     index: IndexSettings = IndexSettings()

@@ -1,6 +1,7 @@
 """The stages. `run` does one by name and keeps its record; the others return what they made."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,17 @@ from knnmt_exp.artifacts.step import Step, lineage, parents
 from knnmt_exp.combiners.base import KnnSettings
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
+from knnmt_exp.localisation.engine import Engine
+from knnmt_exp.localisation.files import STANDARD
+from knnmt_exp.localisation.store import OwnedStore
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.online.editor import PostEditor
+from knnmt_exp.pipeline import localising
 from knnmt_exp.pipeline.evaluation import evaluate_systems, evaluation_steps
 from knnmt_exp.pipeline.post_editing import editor_recipe, online_steps, score_online
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
+from knnmt_exp.pipeline.steps.memory import StoreStep
 from knnmt_exp.pipeline.steps.models import HISTORY, TokensStep
 from knnmt_exp.pipeline.steps.tuning import TUNING, read_choice
 from knnmt_exp.results import DOMAIN_TEXT, Result, write_hypotheses, write_lines, write_result
@@ -39,6 +45,17 @@ STAGES: dict[str, Callable[[Recipes], list[Step[Any]]]] = {
     "online": lambda recipes: list(online_steps(recipes).values()),
     "evaluate": lambda recipes: evaluation_steps(recipes, [recipes.settings.system]),
     "compare": lambda recipes: evaluation_steps(recipes, recipes.settings.systems),
+    "translate": lambda recipes: parents(recipes.system(recipes.settings.system)),
+    "explain": localising.explain_steps,
+    "add": lambda recipes: [],
+    "remove": lambda recipes: [],
+}
+# These read the user's input before anything is built.
+FILE_STAGES = {
+    "translate": localising.translate_file,
+    "explain": localising.explain_file,
+    "add": localising.add_pairs,
+    "remove": localising.remove_pairs,
 }
 SCORING_STAGES = ("evaluate", "compare", "online")
 
@@ -50,7 +67,8 @@ def datastore(settings: Settings) -> Datastore:
 
 def finetune(settings: Settings) -> Path:
     """A Hugging Face folder: the upstream model, fine-tuned on the downstream domain."""
-    return _folder("finetune", settings)
+    folder = _folder("finetune", settings)
+    return settings.export or folder
 
 
 def mine(settings: Settings) -> Pairs:
@@ -96,8 +114,13 @@ def translator(settings: Settings) -> Translator:
     """`settings.system`, ready for your own sentences."""
     system = Recipes(settings).system(settings.system)
     with Cache(settings.cache_dir) as cache:
-        cache.prepare(*parents(system))
-        return system.load(cache)
+        return system.prepared(cache)
+
+
+def engine(settings: Settings) -> Engine:
+    """What stage=translate uses: the translator, with exact matches and care for placeholders."""
+    with Cache(settings.cache_dir) as cache:
+        return localising.load_engine(Recipes(settings), cache)
 
 
 def post_editor(settings: Settings) -> PostEditor:
@@ -140,16 +163,22 @@ def _perform(stage: str, settings: Settings) -> Result:
     recipes = Recipes(settings)
     steps = STAGES[stage](recipes)
     with Cache(settings.cache_dir) as cache:
+        done = FILE_STAGES[stage](recipes, cache) if stage in FILE_STAGES else {}
         cache.prepare(*steps)
-        result = {"downstream": recipes.domain.name, **_provenance(cache, steps)}
+        result = {"downstream": recipes.domain.name, **_provenance(cache, steps), **done}
+        if done:
+            return result
         if stage in SCORING_STAGES:
             return result | _score(stage, recipes, cache)
         folder = cache.folder(steps[0])
-        if settings.export:
+        if settings.export and isinstance(steps[0], StoreStep):
+            index, corpus = cache.folder(steps[1]), recipes.domain["train"]
+            OwnedStore.export(settings.export, Datastore(folder), index, corpus)
+        elif settings.export:
             export(folder, settings.export)
         if stage == "tune":
             result |= read_json(folder / TUNING)
-        return result | {"made": str(steps[0]), "folder": str(settings.export or folder)}
+        return result | {"made": str(steps[0]), "folder": str(folder)}
 
 
 def _score(stage: str, recipes: Recipes, cache: Cache) -> Result:
@@ -172,9 +201,13 @@ def _check_first(stage: str, settings: Settings) -> None:
     if settings.comet.enabled and stage in SCORING_STAGES:
         require_comet(settings.comet)
     if settings.export:
-        if stage in SCORING_STAGES:
+        if stage in (*SCORING_STAGES, *FILE_STAGES):
             raise UserError("export= goes with stage=datastore, finetune or revise.")
         check_export(settings.export, settings.cache_dir)
+    if (settings.output or settings.input != STANDARD) and stage not in FILE_STAGES:
+        raise UserError(f"input= and output= go with stage={', '.join(FILE_STAGES)}.")
+    if settings.store and stage not in (*FILE_STAGES, "evaluate"):
+        raise UserError(f"store= goes with stage={', '.join(FILE_STAGES)} or evaluate.")
     if settings.output_dir:
         settings.output_dir.mkdir(parents=True, exist_ok=True)
 
@@ -184,11 +217,11 @@ def _provenance(cache: Cache, steps: list[Step[Any]]) -> Result:
     corpora, training = {}, {}
     for step in lineage(*steps):
         if isinstance(step, TokensStep):
-            summary = corpora[step.name] = cache.load(step).summary
-            if too_long := summary["dropped"]["too_long"]:
-                log.warning(
-                    "%s: %d pair(s) are too long to store or train on.", step.name, too_long
-                )
+            summary = cache.load(step).summary
+            dropped = Counter(summary["dropped"]) + Counter(step.corpus.dropped)
+            corpora[step.name] = summary | {"dropped": dict(dropped)}
+            if reasons := ", ".join(f"{n} {why}" for why, n in dropped.items()):
+                log.warning("%s: left out %s.", step.name, reasons.replace("_", " "))
         elif (history := cache.folder(step) / HISTORY).exists():
             training[str(step)] = read_json(history)
     return {"corpora": corpora, "training": training}

@@ -17,6 +17,9 @@ template: |
     tune           choose k, lambda and the temperature by dev BLEU
     train_combiner train combiner=adaptive or robust on dev
     online         translate documents, learning from each reference as a post-edit
+    translate      translate a text, PO or XLIFF file, or standard input
+    explain        write a page that shows why each token was chosen
+    add, remove    change the pairs in a store that export= made
     report         turn finished runs into a web page, tables and figures
     dashboard      make the wandb dashboard
     cache, prune   list the cache with sizes; remove what has lain unused
@@ -24,6 +27,7 @@ template: |
   Examples
     python -m knnmt_exp
     python -m knnmt_exp stage=evaluate system=revised data=opus data.root=DIR downstream=medical
+    python -m knnmt_exp stage=translate data.train=memory.tmx input=in.po output=de.po
     python -m knnmt_exp stage=evaluate data.train=memory data.test=held_out
     python -m knnmt_exp -m stage=evaluate system=revised reviser.alpha=0.4,2 knn.lambda=0.5,0.7
     python -m knnmt_exp sweep=grid data=opus data.root=DIR dry_run=true

@@ -74,7 +74,7 @@ class FeaturesStep(Step[Tensors]):
     def _unseen(self, cache: Cache) -> np.ndarray:
         """A stored sentence finds itself, and would teach that retrieval never errs."""
         dev, stored = self.dev.tokens.corpus, self.retriever.store.source.tokens.corpus
-        unseen = ~np.array(dev.seen_in(stored))[cache.load(self.dev.tokens).lines]
+        unseen = ~np.array(dev.seen_in(stored.sources))[cache.load(self.dev.tokens).lines]
         if unseen.sum() < 2:
             raise UserError(
                 f"A learned combiner needs sentences that are not in the store, and {dev.name} has "

@@ -10,7 +10,7 @@ import torch
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
-from knnmt_exp.artifacts.step import Step
+from knnmt_exp.artifacts.step import Step, parents
 from knnmt_exp.combiners.base import Knn, KnnSettings
 from knnmt_exp.combiners.choice import Untrained
 from knnmt_exp.corpus.corpus import Corpus
@@ -20,6 +20,7 @@ from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.pipeline.steps.combiner import CombinerStep
 from knnmt_exp.pipeline.steps.memory import KeysStep, RetrieverRecipe
 from knnmt_exp.pipeline.steps.models import ModelRecipe
+from knnmt_exp.pipeline.steps.owned import OwnedRecipe
 from knnmt_exp.scoring.retrieval import accuracy, content_words
 
 KnnChoice = KnnSettings | Step[KnnSettings]
@@ -31,12 +32,12 @@ def chosen(knn: KnnChoice, cache: Cache) -> KnnSettings:
 
 @dataclass(frozen=True)
 class RetrievalRecipe:
-    retriever: RetrieverRecipe
+    retriever: RetrieverRecipe | OwnedRecipe
     knn: KnnChoice
     combiner: Untrained | CombinerStep
 
     def _resolve(self, cache: Cache) -> Knn:
-        return chosen(self.knn, cache).resolve(cache.load(self.retriever.store).scale)
+        return chosen(self.knn, cache).resolve(self.retriever.identity(cache)[1])
 
     def resolved(self, cache: Cache) -> dict[str, float | None]:
         knn = self._resolve(cache)
@@ -46,7 +47,7 @@ class RetrievalRecipe:
     def load(self, cache: Cache) -> Retrieval:
         knn, retriever, wanted = self._resolve(cache), self.retriever.load(cache), self.combiner
         combiner = wanted.load(cache) if isinstance(wanted, CombinerStep) else wanted.make(knn)
-        return Retrieval(retriever, retriever.store.owner, combiner, knn.k)
+        return Retrieval(retriever, self.retriever.identity(cache)[0], combiner, knn.k)
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,13 @@ class SystemRecipe:
         retrieval = self.retrieval.load(cache) if self.retrieval else None
         return Translator(self.model.load(cache), self.search, retrieval)
 
+    def prepared(self, cache: Cache) -> Translator:
+        """Loaded, after the check that all it lacks can be built."""
+        cache.prepare(*parents(self))
+        return self.load(cache)
+
     def memory(self, cache: Cache) -> float:
-        index = self.retrieval.retriever.index.cost(cache).memory if self.retrieval else 0
+        index = self.retrieval.retriever.memory(cache) if self.retrieval else 0
         return self.model.memory + index
 
 
@@ -106,13 +112,6 @@ class AccuracyStep(Step[dict[str, float | None]]):
     retriever: RetrieverRecipe
     queries: KeysStep
     knn: KnnChoice
-
-    @classmethod
-    def of(cls, retrieval: RetrievalRecipe, queries: KeysStep) -> "AccuracyStep":
-        knn = retrieval.knn
-        return cls(
-            retrieval.retriever, queries, knn if isinstance(knn, Step) else knn.without_lambda()
-        )
 
     @property
     def name(self) -> str:

@@ -14,7 +14,7 @@ from knnmt_exp.artifacts.files import array_writer, open_array
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.decoding.translator import owner_of
-from knnmt_exp.memory.datastore import Datastore, Rows, write_datastore
+from knnmt_exp.memory.datastore import Datastore, Owner, Rows, write_datastore
 from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
 from knnmt_exp.memory.retriever import Retriever
 from knnmt_exp.nmt.checkpoint import KeyLayer
@@ -133,6 +133,14 @@ class RetrieverRecipe:
     @property
     def store(self) -> StoreStep:
         return self.index.store
+
+    def identity(self, cache: Cache) -> tuple[Owner, float]:
+        """Whose keys these are, and their scale."""
+        store = cache.load(self.store)
+        return store.owner, store.scale
+
+    def memory(self, cache: Cache) -> float:
+        return self.index.cost(cache).memory
 
     def load(self, cache: Cache) -> Retriever:
         folder, store = cache.load(self.index), cache.load(self.store)

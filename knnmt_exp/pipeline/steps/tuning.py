@@ -14,10 +14,11 @@ from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.combiners.base import KnnSettings, NeighbourCount
+from knnmt_exp.combiners.choice import Untrained
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.retriever import Retriever
 from knnmt_exp.pipeline.steps.decoding import HypothesesStep, RetrievalRecipe, SystemRecipe
-from knnmt_exp.pipeline.steps.memory import ConfidenceStep, KeysStep
+from knnmt_exp.pipeline.steps.memory import ConfidenceStep, KeysStep, RetrieverRecipe
 from knnmt_exp.schema import settings
 from knnmt_exp.scoring.surface import bleu
 
@@ -76,7 +77,8 @@ class TuneStep(Step[KnnSettings]):
 
     kind = "tuned"
     system: SystemRecipe  # without its retrieval
-    retrieval: RetrievalRecipe  # with the default k, lambda and temperature
+    retriever: RetrieverRecipe
+    combiner: Untrained
     dev: KeysStep
     confidence: ConfidenceStep
     decodes: int
@@ -87,19 +89,19 @@ class TuneStep(Step[KnnSettings]):
         return f"{self.system.name} on {self.dev.name}"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(memory=replace(self.system, retrieval=self.retrieval).memory(cache))
+        return Cost(memory=self.system.memory(cache) + self.retriever.memory(cache))
 
     def build(self, folder: Path, cache: Cache) -> None:
         model_probs = torch.tensor(cache.load(self.confidence)).exp()
         temperatures = likeliest_temperatures(
-            self.retrieval.retriever.load(cache), cache.load(self.dev), model_probs, self.ks
+            self.retriever.load(cache), cache.load(self.dev), model_probs, self.ks
         )
         corpus, trials = self.dev.tokens.corpus, {}
 
         def score(point: Point) -> float:
             lambda_, k, factor = LAMBDAS[point[0]], self.ks[point[1]], TEMPERATURE_FACTORS[point[2]]
             values = {"k": k, "lambda": lambda_, "temperature": temperatures[k] * factor}
-            retrieval = replace(self.retrieval, knn=_knn(values))
+            retrieval = RetrievalRecipe(self.retriever, _knn(values), self.combiner)
             lines = cache.load(HypothesesStep(replace(self.system, retrieval=retrieval), corpus))
             texts = [line.text for line in lines]
             result = bleu(texts, corpus.targets, self.system.model.direction.tgt).score

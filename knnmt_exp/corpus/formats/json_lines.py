@@ -1,0 +1,28 @@
+"""JSON Lines in Hugging Face's layout: {"translation": {"en": ..., "de": ...}}."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from knnmt_exp.corpus.formats.text import Entry, Reading, read_lines
+from knnmt_exp.corpus.languages import pair_of
+from knnmt_exp.errors import UserError
+
+
+class _Record(BaseModel):
+    translation: dict[str, str | None]
+
+
+def entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    for number, line in enumerate(read_lines(path, reading.encoding), 1):
+        if not line:
+            continue
+        try:
+            texts = _Record.model_validate_json(line).translation
+        except ValidationError as error:
+            raise UserError(
+                f"Line {number} of {path}: {error.errors()[0]['msg']}. Each line should be "
+                f'{{"translation": {{"{reading.src}": "...", "{reading.tgt}": "..."}}}}.'
+            ) from None
+        yield pair_of({code: text or "" for code, text in texts.items()}, reading.src, reading.tgt)

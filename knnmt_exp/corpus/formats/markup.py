@@ -1,0 +1,61 @@
+"""XML, read without fetching anything."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lxml import etree
+
+from knnmt_exp.corpus.formats.text import MAX_NESTING, read_text
+from knnmt_exp.errors import UserError
+
+Element = etree._Element
+_DECLARATION = re.compile(rb"""\A\s*<\?xml[^>]*encoding=["']([\w-]+)""")
+# Inline elements of TMX and XLIFF whose content is the segment's text. The others hold code.
+_TEXT_INSIDE = {"g", "hi", "mrk", "pc"}
+
+
+def elements(path: Path, encoding: str, *names: str) -> Iterator[Element]:
+    """Each element of these names, in any namespace, as soon as it is complete."""
+    content = io.BytesIO(read_text(path, encoding, _DECLARATION).lstrip().encode())
+    found = etree.iterparse(  # type: ignore[call-overload]  # the stubs lack "internal"
+        content,
+        tag=[f"{{*}}{name}" for name in names],
+        encoding="utf-8",
+        resolve_entities="internal",
+        load_dtd=False,
+        no_network=True,
+    )
+    try:
+        yield from (element for _, element in found)
+    except etree.XMLSyntaxError as error:
+        raise UserError(
+            f"{path} cannot be read as XML: {error.msg}. It must be well-formed, have no external "
+            f"entities, and nest at most {MAX_NESTING} levels deep. Export it again."
+        ) from None
+
+
+def name_of(element: Element) -> str:
+    return etree.QName(element).localname if isinstance(element.tag, str) else ""
+
+
+def text_slots(segment: Element) -> Iterator[tuple[Element, str]]:
+    """Where a segment's text lies, in order: an element, and "text" or "tail"."""
+    yield segment, "text"
+    for child in segment:
+        protected = child.get("mtype") == "protected" or child.get("translate") == "no"
+        if name_of(child) in _TEXT_INSIDE and not protected:
+            yield from text_slots(child)
+        yield child, "tail"
+
+
+def plain_text(segment: Element | None) -> str:
+    """A segment without its inline codes."""
+    if segment is None:
+        return ""
+    inner = (
+        (plain_text(child) if name_of(child) in _TEXT_INSIDE else "") + (child.tail or "")
+        for child in segment
+    )
+    return (segment.text or "") + "".join(inner)

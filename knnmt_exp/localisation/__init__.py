@@ -1,0 +1,1 @@
+"""Translating people's own files with their own memory, and showing why."""

@@ -1,0 +1,118 @@
+"""Translation that is fit for a file: exact matches first, and nothing lost on the way."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+from knnmt_exp.corpus.corpus import wording
+from knnmt_exp.decoding.translator import Translator
+from knnmt_exp.localisation.placeholders import (
+    ICU_MESSAGE,
+    INLINE_TAG,
+    PLACEHOLDER,
+    Masked,
+    has_words,
+    peel,
+    same_placeholders,
+)
+from knnmt_exp.localisation.spelling import Spelling
+from knnmt_exp.nmt.tokenizer import UNKNOWN
+
+# Line breaks are layout, and models drop sentences from a paragraph.
+_BREAK = re.compile(r"(\s*[\n\t]\s*|(?<=[a-z]{3}[.!?]) +(?=[A-Z]))")
+# Each try's marks, and whether it uses the memory. The first shows the text as the memory has it.
+TRIES = ((None, True), ("X{}", True), ("[{}]", False), ("X{}", False), ("70{}", False))
+
+
+class Outcome(NamedTuple):
+    """An entry that is `untranslated` or `copied` has its source as its text."""
+
+    text: str
+    origin: Literal["memory", "model", "copied", "untranslated"]
+    problem: str = ""
+
+
+class Engine:
+    def __init__(self, translator: Translator, pairs: Sequence[tuple[str, str]] = ()) -> None:
+        """Of several `pairs` with one source, the last counts."""
+        self.translator = translator
+        self._stored = {wording(source): target for source, target in pairs}
+        self._spelling = Spelling(translator.model.tokenizer, [target for _, target in pairs])
+
+    def translate(self, segments: Sequence[str]) -> list[Outcome]:
+        """One outcome for each segment, in order."""
+        split = {segment: list(self._split(segment)) for segment in segments}
+        pieces = {piece: self._without_model(piece) for each in split.values() for piece in each}
+        done = {piece: outcome for piece, outcome in pieces.items() if outcome}
+        done |= self._with_model([piece for piece in pieces if piece not in done])
+        return [_joined(segment, [done[piece] for piece in split[segment]]) for segment in segments]
+
+    def _split(self, text: str) -> Iterator[str]:
+        """Pieces that add up to the text: the largest that the memory holds, or sentences."""
+        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+        before, core, after = text[:start], text[start:end], text[max(start, end) :]
+        if self._without_model(core):
+            yield from (before, core, after)
+            return
+        for part in _BREAK.split(text):
+            yield from [part] if part == part.strip() and self._without_model(part) else peel(part)
+
+    def _without_model(self, text: str) -> Outcome | None:
+        stored = self._stored.get(wording(text))
+        if stored and same_placeholders(text, stored):
+            return Outcome(stored, "memory")
+        if not has_words(text):
+            return Outcome(text, "copied")
+        if ICU_MESSAGE.search(text):
+            return Outcome(text, "untranslated", "it is an ICU message")
+        return None
+
+    def _with_model(self, texts: list[str]) -> dict[str, Outcome]:
+        outcomes: dict[str, Outcome] = {}
+        tried = set()
+        for style, remembers in TRIES:
+            translator = self.translator if remembers else replace(self.translator, retrieval=None)
+            shown = {text: self._masked(text, style) for text in texts}
+            attempt = {text: (text, shown[text].text, not translator.retrieval) for text in texts}
+            fresh = [
+                t for t in texts if attempt[t] not in tried and INLINE_TAG not in shown[t].text
+            ]
+            tried |= set(attempt.values())
+            found = translator.translate([shown[text].text for text in fresh], mark_unknown=True)
+            for text, (translation, cut_short) in zip(fresh, found, strict=True):
+                outcomes[text] = self._checked(text, shown[text], translation, cut_short)
+            texts = [text for text in texts if text not in outcomes or outcomes[text].problem]
+        return outcomes
+
+    def _masked(self, text: str, style: str | None) -> Masked:
+        """Hide placeholders, and the words that the tokenizer would damage."""
+        text = unicodedata.normalize("NFC", text)
+        if style is None:
+            return Masked(text, {})
+        lacking = re.escape("".join(self._spelling.lacking(PLACEHOLDER.sub("", text))))
+        damaged = rf"|\b\w*?(?=\w)[{lacking}]\w*|[{lacking}]" if lacking else ""
+        return Masked.of(text, re.compile(PLACEHOLDER.pattern + damaged), style)
+
+    def _checked(self, source: str, shown: Masked, translation: str, cut_short: bool) -> Outcome:
+        failed = partial(Outcome, source, "untranslated")
+        if cut_short or not translation:
+            return failed("the model did not finish it")
+        text = shown.restore(self._spelling.restore(translation, shown.text))
+        if text is None or not same_placeholders(source, text):
+            return failed("a placeholder did not survive")
+        lost = self._spelling.lacking(unicodedata.normalize("NFC", source))
+        lost -= self._spelling.lacking(text)
+        if lost or text.count(UNKNOWN) > source.count(UNKNOWN):
+            return failed(f"the model cannot write {' '.join(lost) or 'one of its characters'}")
+        return Outcome(text, "model")
+
+
+def _joined(segment: str, pieces: Sequence[Outcome]) -> Outcome:
+    for piece in pieces:
+        if piece.problem:
+            return piece._replace(text=segment)
+    origins, text = {piece.origin for piece in pieces}, "".join(piece.text for piece in pieces)
+    return Outcome(text, "model" if "model" in origins else max(origins))

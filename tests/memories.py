@@ -1,0 +1,104 @@
+"""The same pairs, written in each format that a memory comes in."""
+
+import csv
+import io
+import json
+from xml.sax.saxutils import escape
+
+from translate.storage.mo import mofile
+
+
+def table(pairs, separator=",", header=("en", "de")):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([*([header] if header else []), *pairs])
+    return text.getvalue()
+
+
+def json_lines(pairs):
+    records = ({"id": 1, "translation": {"de": de, "en": en}} for en, de in pairs)
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def tmx_of(units, doctype=""):
+    return (
+        f'<?xml version="1.0" encoding="UTF-8"?>\n{doctype}<tmx version="1.4">'
+        f'<header srclang="en-US"/><body>\n{units}</body></tmx>\n'
+    )
+
+
+def tmx_unit(**segments):
+    variants = (
+        f'<tuv xml:lang="{tag.replace("_", "-")}"><seg>{text}</seg></tuv>'
+        for tag, text in segments.items()
+    )
+    return f"<tu>{''.join(variants)}</tu>\n"
+
+
+def tmx(pairs):
+    return tmx_of("".join(tmx_unit(DE=escape(de), en_US=escape(en)) for en, de in pairs))
+
+
+def xliff_of(units, target="de-DE"):
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        '<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" version="1.2">'
+        f'<file original="a" datatype="plaintext" source-language="en" target-language="{target}">'
+        f"<body>\n{units}</body></file></xliff>\n"
+    )
+
+
+def xliff2_of(units):
+    return (
+        '<xliff version="2.0" xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" '
+        f'trgLang="de"><file id="f">\n{units}</file></xliff>\n'
+    )
+
+
+def _sides(pairs):
+    return [f"<source>{escape(en)}</source><target>{escape(de)}</target>" for en, de in pairs]
+
+
+def xliff(pairs):
+    return xliff_of("".join(f"<trans-unit>{sides}</trans-unit>\n" for sides in _sides(pairs)))
+
+
+def xliff2(pairs):
+    return xliff2_of("".join(f"<unit><segment>{each}</segment></unit>\n" for each in _sides(pairs)))
+
+
+def po_of(entries, language="de"):
+    return (
+        'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset=UTF-8\\n"\n'
+        f'"Language: {language}\\n"\n\n{entries}'
+    )
+
+
+def po(pairs):
+    def quoted(text):
+        return '"{}"'.format(text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n"))
+
+    return po_of("".join(f"msgid {quoted(en)}\nmsgstr {quoted(de)}\n\n" for en, de in pairs))
+
+
+def mo(pairs):
+    catalog = mofile()
+    for en, de in pairs:
+        catalog.addsourceunit(en).target = de
+    return bytes(catalog)
+
+
+WRITERS = {
+    "memory.csv": table,
+    "semicolons.csv": lambda pairs: table(pairs, ";"),
+    "memory.tsv": lambda pairs: table(pairs, "\t"),
+    "memory.jsonl": json_lines,
+    "memory.tmx": tmx,
+    "memory.xliff": xliff,
+    "second.xlf": xliff2,
+    "memory.po": po,
+}
+
+
+def saved(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path

@@ -1,0 +1,244 @@
+import io
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lxml import etree
+from translate.storage.pypo import pofile
+
+from knnmt_exp.corpus.formats.text import Reading
+from knnmt_exp.decoding.translator import Translation
+from knnmt_exp.errors import UserError
+from knnmt_exp.localisation.engine import Engine
+from knnmt_exp.localisation.files import read_document
+from knnmt_exp.localisation.placeholders import same_placeholders
+from knnmt_exp.nmt.tokenizer import UNKNOWN
+from tests import memories
+from tests.memories import saved
+
+LACKING = "{}<§Ö"
+REAL = (
+    "model.name=google-t5/t5-small",
+    "search.max_length_ratio=2",
+    "data.root=null",
+    "downstream=null",
+)
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """In a translator's place: applies `rule` to what a tokenizer with gaps would let it see."""
+
+    rule: Any
+    retrieval: Any = True
+    cut_short: bool = False
+    model = SimpleNamespace(
+        tokenizer=SimpleNamespace(cannot_read=LACKING.count, cannot_write=LACKING.count)
+    )
+
+    def translate(self, lines, mark_unknown):
+        seen = (line.translate(dict.fromkeys(map(ord, LACKING), UNKNOWN)) for line in lines)
+        return [Translation(self.rule(line), self.cut_short) for line in seen]
+
+
+def german(text):
+    return text.replace("file", "Datei").replace("Open", f"{UNKNOWN}ffne")
+
+
+def outcome(source, rule=german, pairs=(("Open it", "Öffne es"),), **options):
+    return Engine(Scripted(rule, **options), pairs).translate([source])[0]
+
+
+def filled(path, content, rule=german):
+    document = read_document(saved(path, content), Reading("en", "de"))
+    engine = Engine(Scripted(rule), [("Open it", "Öffne es")])
+    return document.filled(engine.translate(document.sources))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "%s file %(name)s %1$d %.2f%% %1",
+        "{0} file {name:>3} {{x}} ${y} {}",
+        '<b>file</b> in <a href="file.html">it</a>&nbsp;now',
+        "  file § 5\n\nfile\t",
+    ],
+)
+def test_placeholders_layout_and_unknown_characters_survive(source):
+    assert outcome(source).text == source.replace("file", "Datei").replace("Datei.h", "file.h")
+
+
+def test_a_model_that_drops_a_placeholder_is_shown_a_mark_instead():
+    assert outcome("file %s", lambda text: german(text).replace("%s", "")).text == "Datei %s"
+
+
+@pytest.mark.parametrize(
+    ("source", "rule", "problem"),
+    [
+        ("file %s", lambda _: "Datei", "placeholder"),
+        ("%s file %s", lambda text: " ".join(text.replace("%", "").split()[::-1]), "placeholder"),
+        ("file", lambda _: f"{UNKNOWN}bersicht", "cannot write"),
+        ("file", lambda _: "", "finish"),
+        ("{n, plural, one {# file} other {# files}}", german, "ICU"),
+    ],
+)
+def test_what_cannot_be_kept_is_left_untranslated(source, rule, problem):
+    text, origin, found = outcome(source, rule)
+    assert (text, origin) == (source, "untranslated")
+    assert problem in found
+
+
+def test_a_translation_that_was_cut_short_is_not_used():
+    assert outcome("file", cut_short=True).origin == "untranslated"
+
+
+def test_the_memory_spells_a_word_that_the_model_cannot():
+    assert outcome("Open the file").text == "Öffne the Datei"
+
+
+def test_an_exact_match_is_the_latest_that_keeps_the_placeholders():
+    pairs = [("a file", "alt"), ("a  file", "neu"), ("file %s", "kaputt")]
+    assert outcome(" a file\n", pairs=pairs)[:2] == (" neu\n", "memory")
+    assert outcome("A file", pairs=pairs)[:2] == ("A Datei", "model")
+    assert outcome("file %s", pairs=pairs)[:2] == ("Datei %s", "model")
+
+
+@pytest.mark.parametrize(
+    ("translation", "same"),
+    [("{b} {a} %s %d 5%ige 9 % der", True), ("{a} {b} %d %s", False), ("{a} %s %d", False)],
+)
+def test_only_named_placeholders_may_move(translation, same):
+    assert same_placeholders("%s {a} %d {b} 5% of", translation) == same
+
+
+@given(st.lists(st.text("ab .A%s{}<>§\t\f\u2028\r-"), max_size=6), st.sampled_from(["\n", "\r\n"]))
+def test_there_is_one_output_line_for_each_input_line(tmp_path_factory, lines, end):
+    path = tmp_path_factory.getbasetemp() / "lines.txt"
+    content, _ = filled(path, "".join(line + end for line in lines), lambda text: text)
+    written = content.decode().splitlines()
+    assert [line.split() for line in written] == [line.split() for line in lines]
+
+
+CATALOG = memories.po_of(
+    '# kept\n#, fuzzy\nmsgid "a file"\nmsgstr "alt"\n\n'
+    '#: main.c:1\n#, c-format\nmsgid "%d file\\n"\nmsgid_plural "%d files\\n"\n'
+    'msgstr[0] ""\nmsgstr[1] ""\n\n'
+    'msgctxt "menu"\nmsgid "Open it"\nmsgstr ""\n\n'
+    '#, c-format\nmsgid "five percent of %s"\nmsgstr ""\n\n'
+    'msgid "done"\nmsgstr "fertig"\n',
+    language="",
+).replace("UTF-8", "CHARSET")
+
+
+def test_a_po_file_gets_fuzzy_translations_for_its_empty_entries_only(tmp_path):
+    content, outcomes = filled(
+        tmp_path / "a.pot", CATALOG, lambda text: german(text).replace("percent", "%")
+    )
+    catalog = pofile.parsestring(content)
+    assert [(unit.target, unit.isfuzzy()) for unit in catalog.units[1:]] == [
+        ("alt", True),
+        ("%d Datei\n", True),
+        ("Öffne es", True),
+        ("", False),
+        ("fertig", False),
+    ]
+    assert catalog.units[2].target.strings[1] == "%d Dateis\n"
+    assert [each.origin for each in outcomes] == ["model", "model", "memory", "untranslated"]
+    assert (catalog.gettargetlanguage(), catalog.getheaderplural()[0]) == ("de", "2")
+    assert b"# kept" in content and b"#: main.c:1" in content
+
+
+def test_an_xliff_target_keeps_the_inline_tags_and_is_marked(tmp_path):
+    inline = '<g id="1">a {0}</g> and <ph id="2">&lt;file/&gt;</ph> {0} &amp; more'.format
+    units = f"""<trans-unit id="1"><source>{inline("file")}</source><note>n</note></trans-unit>
+    <trans-unit id="2"><source>file</source><target>Akte</target></trans-unit>
+    <trans-unit id="3" translate="no"><source>file</source></trans-unit>"""
+    content, _ = filled(tmp_path / "a.xlf", memories.xliff_of(units))
+    marks = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+    expected = units.replace("<note>", f"<target {marks}>{inline('Datei')}</target><note>")
+    assert content.decode().partition("\n")[2] == memories.xliff_of(expected).partition("\n")[2]
+
+
+def test_xliff_2_is_filled_too(tmp_path):
+    unit = '<unit id="1"><segment><source>a <pc id="1">file</pc></source></segment></unit>'
+    content, _ = filled(tmp_path / "a.xliff", memories.xliff2_of(unit))
+    segment = etree.fromstring(content).find(".//{*}segment")
+    assert segment.find("{*}target/{*}pc").text == "Datei"
+    assert segment.get("subState").endswith("needs-review")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.po", memories.po_of("", "fr")),
+        ("a.xlf", memories.xliff_of("<trans-unit><source>a</source></trans-unit>", "fr")),
+    ],
+)
+def test_a_file_for_another_language_is_refused(tmp_path, name, content):
+    with pytest.raises(UserError, match=r"fr.*data\.tgt"):
+        filled(tmp_path / name, content)
+
+
+def test_standard_output_holds_only_the_translations(cli, root, monkeypatch):
+    source, target = ((root / "it" / f"train.{s}").read_text().split("\n")[0] for s in ("en", "de"))
+    lines = f"{source}\r\n\r\n \r\n-"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(lines.encode("utf-16"))))
+    status, out, err = cli("stage=translate")
+    assert (status, out) == (0, f"{target}\n\n\n-\n")
+    assert "1 from the memory word for word" in err
+
+
+def test_the_input_is_overwritten_only_when_asked(cli, tmp_path, builds):
+    path = saved(tmp_path / "in.txt", "-\r\n")
+    (tmp_path / "link.txt").symlink_to(path)
+    status, _, err = cli("stage=translate", "input=in.txt", "output=link.txt")
+    assert (status, path.read_bytes(), builds) == (1, b"-\r\n", {})
+    assert "overwrite=true" in err
+    assert cli("stage=translate", "input=in.txt", "output=in.txt", "overwrite=true")[0] == 0
+    assert path.read_bytes() == b"-\n"
+
+
+def test_real_t5_small_goes_from_a_tmx_to_a_po_file_that_gettext_accepts(cli, tmp_path):
+    pairs = [("Open the report.", "Öffne den Bericht."), ("Open the list.", "Öffne die Liste.")]
+    saved(tmp_path / "memory.tmx", memories.tmx(pairs))
+    entries = [
+        'msgid "Open the table."\nmsgstr ""',
+        '#, python-brace-format\nmsgid "The file {name} has {0} pages."\nmsgstr ""',
+        '#, c-format\nmsgid "Cannot write <b>%s</b> to disk.\\n"\nmsgstr ""',
+    ]
+    saved(tmp_path / "in.po", memories.po_of("\n\n".join(entries)))
+    status, out, _ = cli(*REAL, "stage=translate", "data.train=memory.tmx", "input=in.po")
+    table, pages, disk = (unit.target for unit in pofile.parsestring(out.encode()).units[1:])
+    assert (status, table) == (0, "Öffne die Tabelle.")
+    assert "{name}" in pages and "{0} Seiten" in pages
+    assert "<b>%s</b>" in disk and "Cannot" not in disk
+    if shutil.which("msgfmt"):
+        check = ["msgfmt", "--check", "--use-fuzzy", "-o", tmp_path / "out.mo", "-"]
+        subprocess.run(check, input=out.encode(), check=True)
+
+
+def test_real_t5_small_follows_a_correction_until_it_is_removed(cli, tmp_path):
+    pairs = [
+        ("Save the list.", "Speichere die Liste."),
+        ("The folder is new.", "Der Ordner ist neu."),
+    ]
+    saved(tmp_path / "memory.csv", memories.table(pairs))
+    saved(
+        tmp_path / "fix.tsv", "Save the report in the folder.\tSichere den Bericht im Ablagefach."
+    )
+    saved(tmp_path / "in.txt", "Save the table in the folder.\n")
+
+    def after(*change):
+        assert cli(*REAL, *change)[0] == 0
+        return cli(*REAL, "stage=translate", "store=ours", "input=in.txt")[1]
+
+    before = after("stage=datastore", "data.train=memory.csv", "export=ours")
+    assert "Ordner" in before
+    assert "Ablagefach" in after("stage=add", "store=ours", "input=fix.tsv")
+    assert after("stage=remove", "store=ours", "input=fix.tsv") == before
