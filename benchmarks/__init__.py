@@ -1,1 +1,1 @@
-"""Speed, fidelity and scale. Run `python -m benchmarks --help` on an idle machine."""
+"""Speed, fidelity, scale and quality. Run `python -m benchmarks --help` on an idle machine."""

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import building, decoding, fidelity, random_wmt19, scale
+from benchmarks import building, combiners, decoding, fidelity, quality, random_wmt19, scale
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline import Settings
 
@@ -12,9 +12,15 @@ from knnmt_exp.pipeline import Settings
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="+", choices=["decoding", "fidelity", "building", "scale"])
+    add(
+        "names",
+        nargs="+",
+        choices=["decoding", "combiners", "fidelity", "building", "scale", "quality"],
+    )
     add("--root", type=Path, help="a data.root; without it, the demo corpus")
     add("--domain", default="medical", help="the folder under --root")
+    add("--domains", nargs="+", default=["it", "koran", "law", "medical"], help="for quality")
+    add("--general", type=Path, help="a data.general, for quality")
     add("--random-wmt19", type=int, metavar="PAIRS", help="a random model and so much random text")
     add("--precision", default="auto", help="runtime.precision")
     add("--split", default="test", help="the split that fidelity scores")
@@ -35,7 +41,7 @@ def settings_of(given: argparse.Namespace) -> Settings:
         {
             "cache_dir": given.cache_dir,
             "split": given.split,
-            "data": {"root": given.root},
+            "data": {"root": given.root, "general": given.general},
             "downstream": given.domain if given.root else None,
             "runtime": {"precision": given.precision},
         }
@@ -47,6 +53,8 @@ def main() -> None:
     settings, peers = settings_of(given), not given.quick
     runs = {
         "decoding": lambda path: decoding.run(settings, path, given.sentences, given.rounds, peers),
+        "combiners": lambda path: combiners.run(settings, path, given.sentences, given.rounds),
+        "quality": lambda path: quality.run(settings, path, given.domains),
         "fidelity": lambda path: fidelity.run(settings, path, peers),
         "building": lambda path: building.run(settings, path, given.pairs),
         "scale": lambda path: scale.run(path, given.keys, given.cache_dir),

@@ -80,7 +80,7 @@ def mining(recipes: Recipes, cache: Cache) -> list[Row]:
     def self_join(factory: str, store: Datastore, folder: Path) -> None:
         IndexPlan.on(device, factory).write(folder, store)
         retriever = open_retriever(folder, store, IndexSettings(), device)
-        write_neighbours(folder / "neighbours.npy", retriever, recipes.settings.mining.k)
+        write_neighbours(folder / "neighbours.npy", retriever, recipes.pairs.neighbours.k)
 
     for factory in ("auto", "exact"):
         with tempfile.TemporaryDirectory() as name:

@@ -15,13 +15,15 @@ from knnmt_exp.artifacts.files import open_array
 from knnmt_exp.compute.runtime import Runtime, RuntimeSettings, start
 from knnmt_exp.memory.datastore import Datastore, Owner, Rows, write_datastore
 from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
-from knnmt_exp.revision.mining import MiningSettings, Pairs, write_neighbours, write_pairs
+from knnmt_exp.revision.methods import DEFAULTS
+from knnmt_exp.revision.mining import Pairs, write_neighbours, write_pairs
 from knnmt_exp.revision.reviser import Counterparts, Reviser, write_revised
 from knnmt_exp.training.loop import fit
 from knnmt_exp.training.reviser import ReviserLearner
 from knnmt_exp.training.settings import ReviserSettings
 
 WIDTH, VOCABULARY, SENTENCE, CHUNK = 512, 32_000, 25, 10_000
+MINING = DEFAULTS[ReviserSettings().method]
 SPREAD = 32  # dimensions in which a token's keys vary
 
 
@@ -30,7 +32,7 @@ def _embedding() -> torch.Tensor:
 
 
 def build(folder: Path, keys: int, runtime: Runtime) -> None:
-    """Two stores with a cluster for each token. Tokens follow Zipf's law, as in text."""
+    """A store with a cluster for each token. Tokens follow Zipf's law, as in text."""
     weights = 1 / np.arange(10, VOCABULARY + 10)
     values = np.random.default_rng(0).choice(VOCABULARY, keys, p=weights / weights.sum())
     offsets = np.append(np.arange(0, keys, SENTENCE), keys)
@@ -46,28 +48,23 @@ def build(folder: Path, keys: int, runtime: Runtime) -> None:
             tokens = torch.from_numpy(values[first : first + CHUNK])
             yield first, centres[tokens].addmm_(torch.randn(len(tokens), SPREAD), directions)
 
-    for seed, name in enumerate(("upstream", "downstream"), 1):
-        (folder / name).mkdir()
-        owner = Owner(name, name, "ffn_input", "en-de")
-        write_datastore(folder / name, owner, rows, WIDTH, blocks(seed))
+    (folder / "store").mkdir()
+    write_datastore(folder / "store", Owner("", "", "ffn_input", "en-de"), rows, WIDTH, blocks(1))
 
 
 def index(folder: Path, keys: int, runtime: Runtime) -> None:
-    IndexPlan.on(runtime.device, "auto").write(folder, Datastore(folder / "downstream"))
+    IndexPlan.on(runtime.device, "auto").write(folder, Datastore(folder / "store"))
 
 
 def mine(folder: Path, keys: int, runtime: Runtime) -> None:
-    mining, downstream = MiningSettings(), Datastore(folder / "downstream")
-    path = folder / "neighbours.npy"
-    write_neighbours(
-        path, open_retriever(folder, downstream, IndexSettings(), runtime.device), mining.k
-    )
-    write_pairs(folder, open_array(path), Datastore(folder / "upstream"), mining.r)
+    store, path = Datastore(folder / "store"), folder / "neighbours.npy"
+    retriever = open_retriever(folder, store, IndexSettings(), runtime.device)
+    write_neighbours(path, retriever, MINING.k, same_token=True)
+    write_pairs(folder, open_array(path), store, MINING.r)
 
 
 def _counterparts(folder: Path) -> Counterparts:
-    stores = Datastore(folder / "upstream"), Datastore(folder / "downstream")
-    return Counterparts(*stores, _embedding(), _embedding())
+    return Counterparts([Datastore(folder / "store")], [_embedding()])
 
 
 def train(folder: Path, keys: int, runtime: Runtime) -> None:
@@ -82,7 +79,7 @@ def revise(folder: Path, keys: int, runtime: Runtime) -> None:
 
 
 STAGES = {
-    "build two stores": build,
+    "build": build,
     "index": index,
     "mine": mine,
     "train one epoch": train,

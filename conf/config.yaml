@@ -37,9 +37,10 @@ data:
   src: ???                # each model preset sets its own two languages
   tgt: ???
   root: null              # holds DOMAIN/{train,dev,test}.LANG
-  train: null             # each of these three replaces one split: STEM for STEM.src and STEM.tgt
+  train: null             # each of these three replaces one split: a file, or the stem of a pair
   dev: null
   test: null
+  general: null           # text from outside the domain, scored beside the split
   encoding: utf-8         # of files with no byte-order mark
   max_train: null         # use only the first so many training pairs
   max_eval: null          # and so many of dev and of test
@@ -71,20 +72,22 @@ finetune:
   devices: 1              # more than one trains with DDP
 
 mining:
-  k: 8                    # neighbours a query
-  r: 30                   # percent of the retrieved keys that are kept
+  k: auto                 # neighbours a query: 16, or 8 for paper and 32 for released
+  r: auto                 # percent of the retrieved keys that are kept: 100, or 30 as published
 
 reviser:
-  alpha: 2.0              # weight of the semantic consistency loss
+  method: same_token      # or paper, or released (its authors' code); those two need fine-tuning
+  alpha: auto             # weight of the semantic consistency loss: 0.4, or 2 as published
   hidden: 1024
-  epochs: 6
-  lr: 5e-4
+  epochs: 3
+  lr: 1e-3
   batch_size: 512
   devices: 1
 
 tune:
   use: false              # true takes k, lambda and temperature from stage=tune, not from knn
   decodes: 8              # decodes of dev for each system
+  sentences: null         # decode only the first so many of dev
   ks: [4, 8, 16]
 
 online:

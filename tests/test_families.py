@@ -86,7 +86,7 @@ def test_lambda_one_returns_the_stored_target(family, layer, model_folder, confi
     translator = pipeline.translator(
         configure(
             model={"name": str(model_folder(family)), "key_layer": layer},
-            knn={"lambda": 1, "k": 1},
+            **tiny.MEMORY_ALONE,
             search={"beam": 4, "max_length_ratio": 2},
         )
     )
@@ -95,7 +95,7 @@ def test_lambda_one_returns_the_stored_target(family, layer, model_folder, confi
 
 @pytest.mark.parametrize("family", LANGUAGE_TOKENS)
 def test_the_language_token_is_forced_and_never_stored(family, model_folder, configure):
-    settings = configure(model={"name": str(model_folder(family))}, knn={"lambda": 1})
+    settings = configure(model={"name": str(model_folder(family))}, **tiny.MEMORY_ALONE)
     tokenizer = pipeline.translator(settings).model.tokenizer
     language = tokenizer.raw.convert_tokens_to_ids(LANGUAGE_TOKENS[family])
     assert tokenizer.prompt == ([language] if family == "mbart" else [tokenizer.eos, language])

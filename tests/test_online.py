@@ -100,7 +100,7 @@ def test_a_memory_is_refused_by_another_model_and_a_wrong_file_is_named(
 
 
 def test_an_editor_can_start_from_a_store(configure):
-    exact = METHODS["fixed"] | {"knn": {"lambda": 1, "k": 1}, "search": {"max_length_ratio": 2}}
+    exact = tiny.MEMORY_ALONE | {"search": {"max_length_ratio": 2}}
     editor = pipeline.post_editor(configure(online={"from_store": True}, **exact))
     stored = tiny.pairs(1, seed=0)[0]
     editor.accept("a day", "ein tag")

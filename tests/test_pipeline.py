@@ -49,7 +49,7 @@ def test_compare_scores_five_systems_and_a_second_run_builds_nothing(configure, 
     references = (settings.data.root / "it" / "test.de").read_text().splitlines()
     hypotheses = (tmp_path / "run" / "hypotheses.txt").read_text().splitlines()
     assert saved["chrf"] == sacrebleu.corpus_chrf(hypotheses, [references]).score > 0
-    assert saved["systems"]["knn"]["knn"]["lambda"] == 0.5
+    assert saved["systems"]["knn"]["knn"]["lambda"] == 0.9
     revised, knn = saved["systems"]["revised"], saved["systems"]["knn"]
     assert revised["against_knn"]["chrf"]["difference"] == revised["chrf"] - knn["chrf"]
     builds.clear()
@@ -98,6 +98,14 @@ def test_an_exported_store_and_model_outlive_the_cache(configure, tmp_path):
     assert OwnedStore(tmp_path / "store").owner == rebuilt.owner
 
 
+def test_a_general_set_is_scored_as_a_test_set_would_be(configure, root):
+    other = str(root / "it" / "train")
+    general = pipeline.evaluate(configure(data={"general": other}))["systems"]["knn"]["general"]
+    alone = pipeline.compare(configure(data={"test": other}, systems=["nmt", "knn"]))
+    assert general["bleu"] == alone["bleu"] > 0
+    assert general["against_nmt"]["difference"] == alone["bleu"] - alone["systems"]["nmt"]["bleu"]
+
+
 def test_overlap_with_the_store_is_recorded_and_said(configure, tmp_path, caplog):
     pairs = tiny.pairs(18, seed=3)
     result = pipeline.evaluate(configure(**own_text(tmp_path, train=pairs[:10], test=pairs[8:])))
@@ -129,7 +137,7 @@ def test_overlong_pairs_and_cut_translations_are_counted(configure, tmp_path, ca
     pairs = tiny.pairs(8, seed=3)
     text = own_text(tmp_path, train=[*pairs[:6], ("a " * 600, "a"), ("a", "")], test=pairs[:2])
     search = {"max_length_ratio": 0, "max_length_extra": 2}
-    result = pipeline.evaluate(configure(**text, search=search, knn={"lambda": 1, "k": 1}))
+    result = pipeline.evaluate(configure(**text, search=search, **tiny.MEMORY_ALONE))
     assert result["corpora"]["train train"]["dropped"] == {"blank": 1, "too_long": 1}
     assert result["systems"]["knn"]["cut_short"] == 2
     assert "too long" in caplog.text
@@ -139,7 +147,7 @@ def test_overlong_pairs_and_cut_translations_are_counted(configure, tmp_path, ca
 def test_unknown_tokens_are_reported_and_references_stay_raw(configure, tmp_path):
     pairs = [("the house", "das haus§")]
     result = pipeline.evaluate(
-        configure(**own_text(tmp_path, train=pairs, test=pairs), knn={"lambda": 1, "k": 1})
+        configure(**own_text(tmp_path, train=pairs, test=pairs), **tiny.MEMORY_ALONE)
     )
     assert result["evaluated"]["unknown_share"] == {"sources": 0, "targets": 1 / 9}
     assert result["chrf"] == sacrebleu.corpus_chrf(["das haus"], [["das haus§"]]).score < 100

@@ -11,6 +11,7 @@ from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.errors import UserError
 from knnmt_exp.revision import mining
 from knnmt_exp.revision.mining import Pairs, write_neighbours, write_pairs
+from knnmt_exp.revision.released import write_released_pairs
 from knnmt_exp.revision.reviser import Counterparts, Reviser, revision_loss, write_revised
 from knnmt_exp.training.loop import fit
 from knnmt_exp.training.reviser import ReviserLearner
@@ -18,8 +19,8 @@ from knnmt_exp.training.settings import ReviserSettings
 from tests.stores import clustered, retriever_of, store_of
 
 
-def self_join(store, k):
-    write_neighbours(store.path / "neighbours.npy", retriever_of(store), k)
+def self_join(store, k, same_token=False):
+    write_neighbours(store.path / "neighbours.npy", retriever_of(store), k, same_token)
     return np.load(store.path / "neighbours.npy")
 
 
@@ -34,6 +35,27 @@ def test_mining_matches_a_hand_worked_case(tmp_path):
     pairs = Pairs(tmp_path)
     assert pairs.rows.tolist() == [2, 3, 4]
     assert pairs.mean_queries[:, 0].tolist() == [(100 + 200 + 400 + 500) / 4, 500, 400]
+
+
+def test_same_token_mining_keeps_the_querys_token_from_other_sentences(tmp_path):
+    # Three sentences of two rows. Rows 0 and 1 share a token, but also a sentence.
+    store = store_of(tmp_path, [[0.0], [1], [3], [10], [12], [30]], [7, 7, 7, 8, 8, 9], sentence=2)
+    neighbours = self_join(store, 2, same_token=True)
+    assert neighbours.tolist() == [[-1, 2], [-1, 2], [1, 0], [4, -1], [3, -1], [-1, -1]]
+    write_pairs(tmp_path, neighbours, store, r=100)
+    assert Pairs(tmp_path).mean_queries[:, 0].tolist() == [3, 3, 0.5, 12, 10]
+
+
+def test_the_released_pairs_match_a_hand_worked_case(tmp_path):
+    values = [7, 7, 7, 8, 8]
+    downstream = store_of(tmp_path / "down", [[0.0], [1], [3], [10], [12]], values)
+    upstream = store_of(tmp_path / "up", [[100.0], [200], [300], [400], [500]], values)
+    # The hits are 2, 2, 4, 1, 1, so their shares of their token's are .25, .25, .5, .5, .5.
+    write_released_pairs(tmp_path, self_join(downstream, 2), upstream, downstream, r=40)
+    pairs = Pairs(tmp_path)
+    assert pairs.rows.tolist() == [1, 0, 4, 2]
+    assert pairs.mean_queries[:, 0].tolist() == [300, 300, 400, 400]
+    assert pairs.margins.tolist() == [4, 9, 4, 49]
 
 
 def test_a_key_is_never_its_own_neighbour_even_among_duplicates(tmp_path):
@@ -79,16 +101,19 @@ def test_the_loss_has_its_minimum_where_the_formula_says(alpha):
 def test_the_loss_of_a_hand_worked_pair():
     key, shift, query = torch.tensor([[[1.0, 0]], [[1.0, 2]], [[5.0, 6]]])
     assert revision_loss(key, shift, query, alpha=2) == (9 + 16) + 2 * (1 + 4)
+    assert [revision_loss(key, shift, query, 2, margin) for margin in (20, 30)] == [15, 10]
 
 
-def test_a_trained_reviser_moves_each_key_to_that_minimum(tmp_path):
+@pytest.mark.parametrize("models", [1, 2])
+def test_a_trained_reviser_moves_each_key_to_that_minimum(tmp_path, models):
     values = np.arange(64) % 4
     keys, offsets = clustered(64, 8), torch.randn(4, 8, generator=torch.Generator().manual_seed(0))
     stores = [store_of(tmp_path / name, keys, values) for name in ("up", "down")]
-    data = Counterparts(*stores, 100 * offsets, 100 * offsets)
+    data = Counterparts(stores[:models], [100 * offsets] * models)
     np.save(tmp_path / "rows.npy", np.arange(64))
+    np.save(tmp_path / "margins.npy", np.zeros(64, np.float32))
     np.save(tmp_path / "mean_queries.npy", (keys + offsets[values]).numpy())
-    settings = ReviserSettings(alpha=1, hidden=64, lr=3e-3, batch_size=8)
+    settings = ReviserSettings(alpha=1, hidden=64, lr=6e-3, batch_size=8)
     learner = ReviserLearner(data, Pairs(tmp_path), settings, seed=0)
     fit(learner, 25, 1, Runtime(), tmp_path / "checkpoints")
     learner.reviser.save(tmp_path)

@@ -15,7 +15,7 @@ from knnmt_exp import pipeline
 from knnmt_exp.cli.launching import free_slot
 from tests import tiny
 
-GRID = ("sweep=grid", "upstream=news,it,law", "downstream=it,law")
+GRID = ("sweep=grid", "upstream=news,it,law", "downstream=it,law", "reviser.method=paper")
 
 
 def results(folder):
@@ -57,6 +57,14 @@ def test_the_grid_fine_tunes_each_model_once_and_skips_the_diagonal(cli, builds)
     assert "build " not in listed
 
 
+@pytest.mark.parametrize(("method", "models"), [("same_token", 0), ("paper", 1), ("released", 1)])
+def test_only_the_published_revisers_need_a_fine_tuned_model(configure, builds, method, models):
+    settings = configure(reviser={"method": method})
+    original, revised = pipeline.datastore(settings), pipeline.revise(settings)
+    assert builds["model"] == models
+    assert (revised.keys != original.keys).any()
+
+
 CHANGES = [
     ({"seed": 2}, "model"),
     ({"finetune": {"label_smoothing": 0}}, "model"),
@@ -78,10 +86,11 @@ def test_a_changed_setting_file_or_model_is_never_served_from_the_cache(
     configure, root, model_folder, tmp_path
 ):
     def to_build(**changes):
-        steps = pipeline.plan("evaluate", configure(system="revised", **changes))
+        steps = pipeline.plan("evaluate", configure(**paper, **changes))
         return {name.split()[0] for name, cached in steps if not cached}
 
-    pipeline.evaluate(configure(system="revised"))
+    paper = {"system": "revised", "reviser.method": "paper"}
+    pipeline.evaluate(configure(**paper))
     for changes, kind in CHANGES:
         assert kind in to_build(**changes), changes
     model = shutil.copytree(model_folder("t5"), tmp_path / "moved")

@@ -17,6 +17,7 @@ LEXICON = {
     "the": "das", "house": "haus", "is": "ist", "small": "klein", "old": "alt", "and": "und",
     "dog": "hund", "sees": "sieht", "water": "wasser", "not": "nicht", "good": "gut", "day": "tag",
 }  # fmt: skip
+MEMORY_ALONE = {"combiner": {"name": "fixed"}, "knn": {"lambda": 1, "k": 1}}
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 
 

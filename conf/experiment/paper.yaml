@@ -26,6 +26,7 @@ mining:
   k: ${paper.${downstream}.k}
   r: 30
 reviser:
+  method: paper
   alpha: ${oc.select:paper.alpha.${upstream},0.4}
   hidden: 8192
   epochs: 100

@@ -2,6 +2,8 @@
 # Table 2: the reviser without data filtering, and without its consistency loss.
 sweep_name: ablation
 systems: [knn, revised]
+reviser:
+  method: paper
 hydra:
   mode: MULTIRUN
   sweeper:

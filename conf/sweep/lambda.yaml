@@ -7,4 +7,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      knn.lambda: 0.2,0.35,0.5,0.65,0.8
+      knn.lambda: 0.3,0.5,0.7,0.9,1

@@ -8,7 +8,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 # A comma in one of these never starts a sweep.
 WHOLE = {"index.factory", "model.prefix", "cache_dir", "output_dir", "data.root"}
 TEXT = WHOLE | {
-    *("data.train", "data.dev", "data.test", "upstream", "downstream"),
+    *("data.train", "data.dev", "data.test", "data.general", "upstream", "downstream"),
     *("export", "store", "input", "output"),
     *("model.name", "comet.model", "comet.command", "report.runs", "report.news"),
     *("wandb.project", "wandb.entity", "wandb.group"),

@@ -17,6 +17,8 @@ COLUMNS = {
     "chrf": ("chrF", ".2f"),
     "comet": ("COMET", ".4f"),
     "against_knn.comet.p_value": ("p", ".3f"),
+    "general.bleu": ("general BLEU", ".2f"),
+    "general.against_nmt.difference": ("vs nmt", "+.2f"),
     "retrieval_accuracy.all": ("retrieval %", ".1f"),
     "retrieval_accuracy.content": ("no stop words", ".1f"),
 }

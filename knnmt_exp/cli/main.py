@@ -61,7 +61,9 @@ def main() -> None:
         if name == "output_dir" and Path(folder).is_file():  # Hydra would show a traceback
             print(f"output_dir={folder} is a file. Name a folder.", file=sys.stderr)
             sys.exit(1)
-    sys.argv[1:] = quote_text(sys.argv[1:])
+    # Hydra refuses a -m that stands between two settings.
+    arguments = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
+    sys.argv[1:] = quote_text(arguments)
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
     except KeyboardInterrupt:

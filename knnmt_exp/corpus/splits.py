@@ -1,7 +1,7 @@
 """Finding the train, dev and test text that the settings name."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import webencodings
 from pydantic import PositiveInt, field_validator
@@ -13,7 +13,7 @@ from knnmt_exp.corpus.formats.text import Reading
 from knnmt_exp.errors import UserError
 from knnmt_exp.schema import settings
 
-Split = Literal["train", "dev", "test"]
+Split = Literal["train", "dev", "test", "general"]
 
 
 @settings
@@ -26,6 +26,7 @@ class DataSettings:
     train: Path | None = None
     dev: Path | None = None
     test: Path | None = None
+    general: Path | None = None
     encoding: str = "utf-8"
     max_train: PositiveInt | None = None
     max_eval: PositiveInt | None = None
@@ -73,14 +74,15 @@ class Domain:
             domain = cls(data, "demo", None)
         else:
             domain = cls.under_root(data, name, "downstream")
-        named: dict[Split, Path | None] = {"train": data.train, "dev": data.dev, "test": data.test}
-        domain._stems |= {split: path for split, path in named.items() if path}
+        domain._stems |= {
+            split: path for split in get_args(Split) if (path := getattr(data, split))
+        }
         return domain
 
     def has(self, split: Split) -> bool:
         """Whether the split was named or is there. Half of a pair of files counts."""
         if split not in self._stems:
-            return self._is_demo
+            return self._is_demo and split != "general"
         named = self._stems[split] == getattr(self.data, split)
         files = files_of(self._stems[split], self.data.reading)
         return named or any(file.exists() for file in files)

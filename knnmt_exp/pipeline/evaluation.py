@@ -23,6 +23,8 @@ def evaluation_steps(recipes: Recipes, systems: Sequence[System]) -> list[Step[A
     steps: list[Step[Any] | None] = [recipes.upstream.tokens(corpus)]
     for system in systems:
         steps += [recipes.hypotheses(system), recipes.accuracy(system)]
+    if recipes.domain.has("general"):
+        steps += [recipes.hypotheses(system, "general") for system in ("nmt", *systems)]
     return [step for step in steps if step]
 
 
@@ -40,7 +42,25 @@ def evaluate_systems(
             result["systems"][system]["knn"] = retrieval.resolved(cache)
         if accuracy := recipes.accuracy(system):
             result["systems"][system]["retrieval_accuracy"] = cache.load(accuracy)
+    if recipes.domain.has("general"):
+        for system, scores in _general(recipes, cache, systems).items():
+            result["systems"][system]["general"] = scores
     return result, lines
+
+
+def _general(recipes: Recipes, cache: Cache, systems: Sequence[System]) -> dict[str, Result]:
+    """BLEU outside the domain, and what each system loses there against the upstream model."""
+
+    def scored(system: System) -> Scored:
+        step = recipes.hypotheses(system, "general")
+        texts = [line.text for line in cache.load(step)]
+        return bleu(texts, step.corpus.targets, recipes.settings.data.tgt)
+
+    base, found = scored("nmt"), {system: scored(system) for system in systems}
+    return {
+        system: {"bleu": each.score, "against_nmt": paired_bootstrap(each, base)}
+        for system, each in found.items()
+    }
 
 
 def side_by_side(

@@ -26,6 +26,7 @@ from knnmt_exp.pipeline.steps.models import FinetuneStep, ModelRecipe
 from knnmt_exp.pipeline.steps.owned import OwnedRecipe
 from knnmt_exp.pipeline.steps.revision import NeighboursStep, PairsStep, RevisedStep, ReviserStep
 from knnmt_exp.pipeline.steps.tuning import TuneStep
+from knnmt_exp.revision.methods import DEFAULTS
 
 WITH_RETRIEVAL = ("knn", "knn_finetuned", "revised")
 
@@ -77,16 +78,20 @@ class Recipes:
 
     @property
     def pairs(self) -> PairsStep:
-        r = 100.0 if self.settings.ablation == "no_filtering" else self.settings.mining.r
-        neighbours = NeighboursStep(self.retriever("knn_finetuned"), self.settings.mining.k)
-        return PairsStep(neighbours, self.keys("knn"), r)
+        mining, method = self.settings.mining, self.settings.reviser.method
+        k = DEFAULTS[method].k if mining.k == "auto" else mining.k
+        r = DEFAULTS[method].r if mining.r == "auto" else mining.r
+        if self.settings.ablation == "no_filtering":
+            r = 100.0
+        same_token = method == "same_token"
+        searched = self.retriever("knn" if same_token else "knn_finetuned")
+        return PairsStep(NeighboursStep(searched, k, same_token), self.keys("knn"), r, method)
 
     @property
     def reviser(self) -> ReviserStep:
         wanted = self.settings.reviser
-        if self.settings.ablation == "no_consistency":
-            wanted = replace(wanted, alpha=0.0)
-        return ReviserStep(self.pairs, wanted, self.settings.seed)
+        alpha = 0.0 if self.settings.ablation == "no_consistency" else wanted.resolved_alpha
+        return ReviserStep(self.pairs, replace(wanted, alpha=alpha), self.settings.seed)
 
     @cached_property
     def owned(self) -> OwnedStore:
@@ -138,7 +143,9 @@ class Recipes:
         tune, dev = self.settings.tune, self.keys(system, "dev")
         plain, retriever = self._plain(system), self.retriever(system)
         confidence, ks = ConfidenceStep(dev.model, dev.tokens), tuple(sorted(set(tune.ks)))
-        return TuneStep(plain, retriever, combiner, dev, confidence, tune.decodes, ks)
+        return TuneStep(
+            plain, retriever, combiner, dev, confidence, tune.decodes, tune.sentences, ks
+        )
 
     def _plain(self, system: System) -> SystemRecipe:
         return SystemRecipe(system, self.model(system), self.search)
@@ -155,8 +162,8 @@ class Recipes:
         retrieval = self.retrieval(system) if system in WITH_RETRIEVAL else None
         return replace(self._plain(system), retrieval=retrieval)
 
-    def hypotheses(self, system: System) -> HypothesesStep:
-        return HypothesesStep(self.system(system), self.domain[self.settings.split])
+    def hypotheses(self, system: System, split: Split | None = None) -> HypothesesStep:
+        return HypothesesStep(self.system(system), self.domain[split or self.settings.split])
 
     def accuracy(self, system: System) -> AccuracyStep | None:
         """Measured on dev, as in the paper, for a store from the cache."""

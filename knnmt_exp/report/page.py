@@ -24,7 +24,14 @@ NAMED_SETTINGS = (
     *("model.name", "model.key_layer", "split", "data.max_train", "data.max_eval", "seed"),
     *("combiner.name", "tune.use", "knn.k", "knn.lambda", "knn.temperature", "finetune.epochs"),
     *("index.factory", "index.probes", "index.rescore"),
-    *("mining.k", "mining.r", "reviser.alpha", "reviser.hidden", "reviser.epochs"),
+    *(
+        "reviser.method",
+        "mining.k",
+        "mining.r",
+        "reviser.alpha",
+        "reviser.hidden",
+        "reviser.epochs",
+    ),
 )
 
 

@@ -13,47 +13,73 @@ from knnmt_exp.errors import UserError
 from knnmt_exp.memory.datastore import CHUNK, Datastore
 from knnmt_exp.memory.retriever import Retriever
 from knnmt_exp.progress import progress
-from knnmt_exp.schema import settings
+from knnmt_exp.schema import Auto, settings
 
 PAIRS_A_CHUNK = 1_024
 
 
 @settings
 class MiningSettings:
-    k: Annotated[int, Field(ge=1, le=256)] = 8
-    r: Annotated[float, Field(gt=0, le=100)] = 30.0
+    k: Annotated[int, Field(ge=1, le=256)] | Auto = "auto"
+    r: Annotated[float, Field(gt=0, le=100)] | Auto = "auto"
 
 
 class Pairs(Folder):
-    """The chosen `rows` of a store, and for each the mean of the queries that retrieved it."""
+    """The chosen `rows` of a store, and for each the mean of the queries that retrieved it.
+
+    Within its margin, a key is near enough.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.rows, self.mean_queries = self.array("rows"), self.array("mean_queries")
+        self.margins = self.array("margins")
 
     def __len__(self) -> int:
         return len(self.rows)
 
 
-def write_neighbours(path: Path, downstream: Retriever, k: int) -> None:
+def write_neighbours(path: Path, retriever: Retriever, k: int, same_token: bool = False) -> None:
     """Step 1: the k other rows nearest to each row, -1 where there is none.
 
     Traversing the corpus again would give the stored keys as queries, so this is a self-join.
+    With `same_token`, only keys of other sentences that have the query's token are kept.
     """
-    with array_writer(path, (len(downstream.store), k), np.int32) as write:
-        for rows, found in downstream.search_all(downstream.store, k + 1):
+    store = retriever.store
+    with array_writer(path, (len(store), k), np.int32) as write:
+        for rows, found in retriever.search_all(store, k + 1):
             ids = found.ids.masked_fill(~found.valid, -1).cpu()
             # By id, not by rank: among duplicates a row need not be its own first match.
             itself = ids == torch.arange(rows.start, rows.stop)[:, None]
-            write(rows.start, ids.gather(1, itself.argsort(dim=1, stable=True)[:, :k]).numpy())
+            others = ids.gather(1, itself.argsort(dim=1, stable=True)[:, :k]).numpy()
+            if same_token:
+                others[~_agree(store, np.arange(rows.start, rows.stop), others)] = -1
+            write(rows.start, others)
+
+
+def _agree(store: Datastore, queries: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    sentences = np.searchsorted(store.offsets, queries, side="right")[:, None]
+    elsewhere = (keys < store.offsets[sentences - 1]) | (keys >= store.offsets[sentences])
+    return elsewhere & (store.values[keys] == store.values[queries, None])
+
+
+def hit_counts(neighbours: np.ndarray) -> np.ndarray:
+    """How many queries retrieved each row."""
+    counts = np.zeros(len(neighbours) + 1, np.int64)  # id -1 lands in the spare last place
+    for start in range(0, len(neighbours), CHUNK):
+        np.add.at(counts, neighbours[start : start + CHUNK].ravel(), 1)
+    return counts[:-1]
+
+
+def require_pairs(rows: np.ndarray) -> None:
+    if len(rows) == 0:
+        raise UserError("No key retrieved another, so there is nothing to mine. Add more pairs.")
 
 
 def reliable_rows(neighbours: np.ndarray, values: np.ndarray, r: float) -> np.ndarray:
     """Step 2: the top r% of the retrieved keys by Count(k') / Freq(v), in row order."""
-    counts = np.zeros(len(values) + 1, np.int64)  # id -1 lands in the spare last place
-    for start in range(0, len(neighbours), CHUNK):
-        np.add.at(counts, neighbours[start : start + CHUNK].ravel(), 1)
-    retrieved = np.flatnonzero(counts[:-1])
+    counts = hit_counts(neighbours)
+    retrieved = np.flatnonzero(counts)
     reliability = counts[retrieved] / np.bincount(values)[values[retrieved]]
     kept = math.ceil(len(retrieved) * r / 100)
     return np.sort(retrieved[np.argsort(-reliability, kind="stable")[:kept]])
@@ -62,9 +88,9 @@ def reliable_rows(neighbours: np.ndarray, values: np.ndarray, r: float) -> np.nd
 def write_pairs(folder: Path, neighbours: np.ndarray, upstream: Datastore, r: float) -> None:
     """Steps 2 and 3: choose keys, then average the upstream counterparts of their queries."""
     rows = reliable_rows(neighbours, upstream.values, r)
-    if len(rows) == 0:
-        raise UserError("No key retrieved another, so there is nothing to mine. Add more pairs.")
+    require_pairs(rows)
     np.save(folder / "rows.npy", rows)
+    np.save(folder / "margins.npy", np.zeros(len(rows), np.float32))
     pairs, queries = _links(neighbours, rows)
     shape = (len(rows), upstream.width)
     with (

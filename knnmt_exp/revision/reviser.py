@@ -1,6 +1,6 @@
 """The key reviser and its loss (Cao et al. 2023, equations 3 to 7)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,19 +20,20 @@ WEIGHTS = "reviser.safetensors"
 
 @dataclass(frozen=True)
 class Counterparts:
-    """One corpus as the upstream and the downstream model see it. Their rows pair up."""
+    """One corpus as the upstream model sees it, and as any other does. Their rows pair up."""
 
-    upstream: Datastore
-    downstream: Datastore
-    upstream_embedding: Tensor
-    downstream_embedding: Tensor
+    stores: Sequence[Datastore]
+    embeddings: Sequence[Tensor]
+
+    @property
+    def upstream(self) -> Datastore:
+        return self.stores[0]
 
     def features(self, rows: np.ndarray | slice) -> Tensor:
-        """[k; k'; Emb(v); Emb'(v)] for each row."""
+        """[k; Emb(v)] for each row, or with a downstream model [k; k'; Emb(v); Emb'(v)]."""
         tokens = torch.tensor(self.upstream.values[rows])
-        keys = [self.upstream.keys_at(rows), self.downstream.keys_at(rows)]
-        embeddings = [self.upstream_embedding, self.downstream_embedding]
-        return torch.cat(keys + [table.index_select(0, tokens) for table in embeddings], 1)
+        keys = [store.keys_at(rows) for store in self.stores]
+        return torch.cat(keys + [table.index_select(0, tokens) for table in self.embeddings], 1)
 
 
 class Reviser(nn.Module):
@@ -41,13 +42,14 @@ class Reviser(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, inputs: int, hidden: int, width: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.up, self.down = nn.Linear(4 * width, hidden), nn.Linear(hidden, width)
+        self.up, self.down = nn.Linear(inputs, hidden), nn.Linear(hidden, width)
+        self.dropout = nn.Dropout(dropout)
         for parameter in self.down.parameters():
             nn.init.zeros_(parameter)  # so that training starts from the original keys
-        self.register_buffer("mean", torch.zeros(4 * width))
-        self.register_buffer("deviation", torch.ones(4 * width))
+        self.register_buffer("mean", torch.zeros(inputs))
+        self.register_buffer("deviation", torch.ones(inputs))
 
     def save(self, folder: Path) -> None:
         (folder / WEIGHTS).write_bytes(save(self.state_dict()))
@@ -55,26 +57,29 @@ class Reviser(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> "Reviser":
         weights = load_file(folder / WEIGHTS)
-        reviser = cls(*weights["down.weight"].shape)
+        reviser = cls(len(weights["mean"]), len(weights["up.bias"]), len(weights["down.bias"]))
         reviser.load_state_dict(weights)
         return reviser
 
     def standardise_for(self, data: Counterparts) -> None:
         """Embeddings and keys can differ a hundredfold in squared norm."""
-        size = len(data.upstream)
+        size, width = len(data.upstream), data.upstream.width
         sample = data.features(np.linspace(0, size - 1, min(SAMPLE, size)).astype(np.int64))
-        deviation = sample.var(0, correction=0).view(4, -1).mean(1).sqrt().clamp_min(1e-6)
-        self.mean, self.deviation = sample.mean(0), deviation.repeat_interleave(data.upstream.width)
+        deviation = sample.var(0, correction=0).view(-1, width).mean(1).sqrt().clamp_min(1e-6)
+        self.mean, self.deviation = sample.mean(0), deviation.repeat_interleave(width)
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = self.up((features - self.mean).div_(self.deviation)).relu_()
-        shift: Tensor = self.down(hidden).float() * self.deviation[0]  # in the keys' units
+        # In the keys' units.
+        shift: Tensor = self.down(self.dropout(hidden)).float() * self.deviation[0]
         return shift
 
 
-def revision_loss(keys: Tensor, shifts: Tensor, mean_queries: Tensor, alpha: float) -> Tensor:
+def revision_loss(
+    keys: Tensor, shifts: Tensor, mean_queries: Tensor, alpha: float, margins: Tensor | float = 0.0
+) -> Tensor:
     """Semantic distance plus alpha times semantic consistency, averaged over the pairs."""
-    distance = (keys + shifts - mean_queries).square().sum(1)
+    distance = ((keys + shifts - mean_queries).square().sum(1) - margins).clamp_min(0)
     consistency = shifts.square().sum(1)
     return (distance + alpha * consistency).mean()
 
@@ -84,7 +89,7 @@ def write_revised(
 ) -> Datastore:
     """An ordinary datastore for the upstream model. It keeps the original's temperature scale."""
     store, device = data.upstream, runtime.device
-    reviser = reviser.to(device).requires_grad_(False)
+    reviser = reviser.to(device).eval().requires_grad_(False)
 
     def revise(rows: slice) -> Tensor:
         features = data.features(rows).to(device)

@@ -1,9 +1,12 @@
 """Training the key reviser on mined pairs."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from knnmt_exp.revision.methods import DEFAULTS
 from knnmt_exp.revision.mining import Pairs
 from knnmt_exp.revision.reviser import Counterparts, Reviser, revision_loss
 from knnmt_exp.training.loop import Learner
@@ -19,22 +22,32 @@ class ReviserLearner(Learner):
         super().__init__(seed)
         self.data, self.pairs, self.settings = data, pairs, settings
         torch.manual_seed(seed)
-        self.reviser = Reviser(data.upstream.width, settings.hidden)
+        width, self.method = data.upstream.width, DEFAULTS[settings.method]
+        inputs = 2 * len(data.stores) * width
+        self.reviser = Reviser(inputs, settings.hidden, width, self.method.dropout)
         self.reviser.standardise_for(data)
 
     def train_plan(self, random: np.random.Generator) -> list[np.ndarray]:
         order, size = random.permutation(len(self.pairs)), self.settings.batch_size
         return np.split(order, range(size, len(order), size))
 
-    def load(self, planned: np.ndarray) -> tuple[Tensor, Tensor]:
-        features = self.data.features(self.pairs.rows[planned])
-        return features, torch.from_numpy(self.pairs.mean_queries[planned]).float()
+    def load(self, planned: np.ndarray) -> tuple[Tensor, ...]:
+        pairs = self.pairs
+        targets = (torch.from_numpy(each[planned]) for each in (pairs.mean_queries, pairs.margins))
+        return self.data.features(pairs.rows[planned]), *targets
 
-    def loss(self, batch: tuple[Tensor, Tensor], training: bool) -> tuple[Tensor, int]:
-        features, mean_queries = batch
-        keys = features[:, : mean_queries.shape[1]]
-        shifts = self.reviser(features)
-        return revision_loss(keys, shifts, mean_queries, self.settings.alpha), len(keys)
+    def loss(self, batch: tuple[Tensor, ...], training: bool) -> tuple[Tensor, int]:
+        features, mean_queries, margins = batch
+        keys, shifts = features[:, : mean_queries.shape[1]], self.reviser(features)
+        alpha = self.settings.resolved_alpha
+        return revision_loss(keys, shifts, mean_queries, alpha, margins), len(keys)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), self.settings.lr, fused=True)
+    def configure_optimizers(self) -> Any:
+        """Our method lets the rate fall to zero. The published ones keep it constant."""
+        optimizer = torch.optim.AdamW(
+            self.parameters(), self.settings.lr, weight_decay=self.method.weight_decay, fused=True
+        )
+        last = 0.0 if self.settings.method == "same_token" else 1.0
+        steps = int(self.trainer.estimated_stepping_batches)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, last, steps)
+        return [optimizer], [{"scheduler": schedule, "interval": "step"}]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from knnmt_exp.revision.methods import DEFAULTS, Method
 from knnmt_exp.schema import Auto, settings
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -22,9 +23,14 @@ class FinetuneSettings:
 
 @settings
 class ReviserSettings:
-    alpha: NonNegativeFloat = 2.0
+    method: Method = "same_token"
+    alpha: NonNegativeFloat | Auto = "auto"
     hidden: PositiveInt = 1024
-    epochs: PositiveInt = 6
-    lr: PositiveFloat = 5e-4
+    epochs: PositiveInt = 3
+    lr: PositiveFloat = 1e-3
     batch_size: PositiveInt = 512
     devices: PositiveInt = 1
+
+    @property
+    def resolved_alpha(self) -> float:
+        return DEFAULTS[self.method].alpha if self.alpha == "auto" else self.alpha

@@ -1,4 +1,4 @@
-"""From the downstream store's neighbours to the revised keys."""
+"""From a store's neighbours to the revised keys."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,9 @@ from knnmt_exp.artifacts.files import open_array, write_json
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.pipeline.steps.memory import KeysStep, RetrieverRecipe, StoreStep
 from knnmt_exp.pipeline.steps.models import HISTORY, WORKING_MEMORY
+from knnmt_exp.revision.methods import Method
 from knnmt_exp.revision.mining import Pairs, write_neighbours, write_pairs
+from knnmt_exp.revision.released import KEYS_A_QUERY, write_released_pairs
 from knnmt_exp.revision.reviser import Counterparts, Reviser, write_revised
 from knnmt_exp.training.settings import ReviserSettings
 
@@ -19,19 +21,22 @@ from knnmt_exp.training.settings import ReviserSettings
 @dataclass(frozen=True)
 class NeighboursStep(Step[np.ndarray]):
     kind = "neighbours"
-    downstream: RetrieverRecipe
+    retriever: RetrieverRecipe
     k: int
+    same_token: bool
 
     @property
     def name(self) -> str:
-        return f"{self.downstream.store.name}, k={self.k}"
+        return f"{self.retriever.store.name}, k={self.k}"
 
     def cost(self, cache: Cache) -> Cost:
-        keys, _ = self.downstream.store.shape(cache)
-        return Cost(disk=4 * keys * self.k, memory=self.downstream.index.cost(cache).memory)
+        keys, _ = self.retriever.store.shape(cache)
+        return Cost(disk=4 * keys * self.k, memory=self.retriever.index.cost(cache).memory)
 
     def build(self, folder: Path, cache: Cache) -> None:
-        write_neighbours(folder / "neighbours.npy", self.downstream.load(cache), self.k)
+        write_neighbours(
+            folder / "neighbours.npy", self.retriever.load(cache), self.k, self.same_token
+        )
 
     def read(self, folder: Path) -> np.ndarray:
         return open_array(folder / "neighbours.npy")
@@ -43,41 +48,47 @@ class PairsStep(Step[Pairs]):
     neighbours: NeighboursStep
     upstream: KeysStep
     r: float
+    method: Method
 
     def __post_init__(self) -> None:
-        if self.upstream.tokens != self.downstream.tokens:
+        if self.upstream.tokens != self.searched.tokens:
             raise ValueError("Two sets of keys pair up only if they came from the same tokens.")
 
     @property
-    def downstream(self) -> KeysStep:
-        return self.neighbours.downstream.store.source
+    def searched(self) -> KeysStep:
+        return self.neighbours.retriever.store.source
 
     @property
     def name(self) -> str:
-        return f"{self.upstream.name}, r={self.r:g}"
+        return f"{self.upstream.name}, {self.method}, r={self.r:g}"
 
     def cost(self, cache: Cache) -> Cost:
         keys, width = self.upstream.shape(cache)
         # The kept keys are the most retrieved, so they hold more than their share of the links.
         links = keys * self.neighbours.k * min(1, 2 * self.r / 100)
         memory = max(48 * keys, 20 * links) + WORKING_MEMORY
-        return Cost(disk=keys * self.r / 100 * (2 * width + 8), memory=memory)
+        pairs = keys * self.r / 100 * (KEYS_A_QUERY if self.method == "released" else 1)
+        return Cost(disk=pairs * (2 * width + 12), memory=memory)
 
     def build(self, folder: Path, cache: Cache) -> None:
-        write_pairs(folder, cache.load(self.neighbours), cache.load(self.upstream), self.r)
+        neighbours, upstream = cache.load(self.neighbours), cache.load(self.upstream)
+        if self.method == "released":
+            write_released_pairs(folder, neighbours, upstream, cache.load(self.searched), self.r)
+        else:
+            write_pairs(folder, neighbours, upstream, self.r)
 
     def read(self, folder: Path) -> Pairs:
         return Pairs(folder)
 
     def counterparts(self, cache: Cache) -> Counterparts:
-        up, down = self.upstream, self.downstream
-        embeddings = up.model.embedding(cache), down.model.embedding(cache)
-        return Counterparts(cache.load(up), cache.load(down), *embeddings)
+        sides = dict.fromkeys([self.upstream, self.searched])  # only one with no fine-tuned model
+        embeddings = [side.model.embedding(cache) for side in sides]
+        return Counterparts([cache.load(side) for side in sides], embeddings)
 
 
 @dataclass(frozen=True)
 class ReviserStep(Step[Reviser]):
-    """Both models are among its ancestors, through the pairs."""
+    """Its models are among its ancestors, through the pairs."""
 
     kind = "reviser"
     pairs: PairsStep
@@ -86,7 +97,7 @@ class ReviserStep(Step[Reviser]):
 
     @property
     def name(self) -> str:
-        return f"{self.pairs.name}, alpha={self.settings.alpha:g}"
+        return f"{self.pairs.name}, alpha={self.settings.resolved_alpha:g}"
 
     def cost(self, cache: Cache) -> Cost:
         model = self.pairs.upstream.model

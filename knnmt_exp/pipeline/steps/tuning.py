@@ -14,7 +14,7 @@ from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.combiners.base import KnnSettings, NeighbourCount
-from knnmt_exp.combiners.choice import Untrained
+from knnmt_exp.combiners.choice import Untrained, default_lambda
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.retriever import Retriever
 from knnmt_exp.pipeline.steps.decoding import HypothesesStep, RetrievalRecipe, SystemRecipe
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 class TuneSettings:
     use: bool = False
     decodes: PositiveInt = 8
+    sentences: PositiveInt | None = None
     ks: Annotated[tuple[NeighbourCount, ...], Field(min_length=1)] = (4, 8, 16)
 
 
@@ -82,6 +83,7 @@ class TuneStep(Step[KnnSettings]):
     dev: KeysStep
     confidence: ConfidenceStep
     decodes: int
+    sentences: int | None
     ks: tuple[int, ...]
 
     @property
@@ -96,7 +98,7 @@ class TuneStep(Step[KnnSettings]):
         temperatures = likeliest_temperatures(
             self.retriever.load(cache), cache.load(self.dev), model_probs, self.ks
         )
-        corpus, trials = self.dev.tokens.corpus, {}
+        corpus, trials = self.dev.tokens.corpus.head(self.sentences), {}
 
         def score(point: Point) -> float:
             lambda_, k, factor = LAMBDAS[point[0]], self.ks[point[1]], TEMPERATURE_FACTORS[point[2]]
@@ -111,7 +113,8 @@ class TuneStep(Step[KnnSettings]):
 
         axes = (LAMBDAS, self.ks, TEMPERATURE_FACTORS)
         middle, sizes = tuple(len(axis) // 2 for axis in axes), tuple(map(len, axes))
-        best = trials[climb(score, middle, sizes, self.decodes)]
+        start = (LAMBDAS.index(default_lambda(self.combiner, online=False)), *middle[1:])
+        best = trials[climb(score, start, sizes, self.decodes)]
         write_json(folder / TUNING, {"best": best, "trials": list(trials.values())})
 
     def read(self, folder: Path) -> KnnSettings:
