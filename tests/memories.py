@@ -7,6 +7,12 @@ from xml.sax.saxutils import escape
 
 from translate.storage.mo import mofile
 
+HALF_DONE = (
+    "<trans-unit><source>One. A file.</source><seg-source>"
+    '<mrk mtype="seg" mid="1">One.</mrk> <mrk mtype="seg" mid="2">A file.</mrk></seg-source>'
+    '<target><mrk mtype="seg" mid="1">Eins.</mrk> <mrk mtype="seg" mid="2"/></target></trans-unit>'
+)
+
 
 def table(pairs, separator=",", header=("en", "de")):
     text = io.StringIO()

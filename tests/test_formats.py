@@ -62,8 +62,9 @@ def test_any_pairs_are_read_back_however_the_file_is_saved(name, pairs, encoding
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_crlf_changes_nothing(tmp_path, name):
-    text = WRITERS[name](PAIRS).replace("\r\n", "\n").replace("\n", "\r\n")
+@pytest.mark.parametrize("lines", [-1, 2])
+def test_crlf_on_all_lines_or_some_changes_nothing(tmp_path, name, lines):
+    text = WRITERS[name](PAIRS).replace("\r\n", "\n").replace("\n", "\r\n", lines)
     assert pairs_of(read(tmp_path / name, text)) == PAIRS
 
 
@@ -82,6 +83,8 @@ def test_a_form_feed_does_not_shift_the_alignment(tmp_path, name):
         table(PAIRS, ";", None),
         table(PAIRS, "\t", None),
         "Glossary, 2024;\n\n" + table(PAIRS, ";").replace("\r\n", "\n;\n\n"),
+        "Exported;2024-05-01\n" + table(PAIRS, ";"),
+        table([pair[::-1] for pair in PAIRS], header=("German translation", "en_text")),
         "sep=|\n" + table(PAIRS, "|"),
         table([(7, de, "", en) for en, de in PAIRS], header=("id", "Text (de)", "fr", "en")),
         "".join(f"{en}\t{de}\n" for en, de in PAIRS),
@@ -91,8 +94,15 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert pairs_of(read(tmp_path / "a.csv", text)) == PAIRS
 
 
-def test_quotes_in_unquoted_tab_separated_text_are_text(tmp_path):
-    pairs = [("No", "Nein"), ('"Stop', '"Halt'), ('now," he said', 'jetzt", sagte er')]
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [("No", "Nein"), ('"Stop', '"Halt'), ('now," he said', 'jetzt", sagte er')],
+        [('"Hello', "Hallo"), ('world"', "Welt")],
+        [("Open", "Öffnen"), ("English", "Deutsch"), ("English, German", "Englisch, Deutsch")],
+    ],
+)
+def test_quotes_and_language_names_in_plain_tab_separated_text_are_text(tmp_path, pairs):
     text = "".join(f"{en}\t{de}\n" for en, de in pairs)
     assert pairs_of(read(tmp_path / "a.tsv", text)) == pairs
 
@@ -169,16 +179,21 @@ def test_xliff_leaves_out_what_is_unconfirmed(tmp_path):
     assert corpus.dropped == {"fuzzy": 1, "untranslated": 1, "not_for_translation": 1}
 
 
+def test_xliff_pairs_the_marked_segments_of_a_unit(tmp_path):
+    corpus = read(tmp_path / "a.sdlxliff", memories.xliff_of(memories.HALF_DONE))
+    assert (pairs_of(corpus), corpus.dropped) == ([("One.", "Eins.")], {"untranslated": 1})
+
+
 def test_po_gives_plurals_and_either_direction(tmp_path):
     text = memories.po_of(
         'msgctxt "noun"\nmsgid "file"\nmsgid_plural "files"\nmsgstr[0] "Datei"\n'
         'msgstr[1] "Dateien"\n\n#, fuzzy\nmsgid "a"\nmsgstr "b"\n\nmsgid "c"\nmsgstr ""\n\n'
-        '#~ msgid "d"\n#~ msgstr "e"\n',
+        'msgid "\\033[0m"\nmsgstr "\\033[0m"\n\n#~ msgid "d"\n#~ msgstr "e"\n',
         language="de_DE",
     )
     corpus = read(tmp_path / "a.po", text)
     assert pairs_of(corpus) == [("file", "Datei"), ("files", "Dateien")]
-    assert corpus.dropped == {"fuzzy": 1, "untranslated": 1, "obsolete": 1}
+    assert corpus.dropped == {"fuzzy": 1, "untranslated": 1, "obsolete": 1, "rare_escape": 1}
     assert read(tmp_path / "a.po", text, "de", "en").sources == ["Datei", "Dateien"]
 
 

@@ -87,6 +87,21 @@ def test_a_correction_hides_the_old_translation_until_it_is_removed(store, model
     assert everything(store) == expected(model, pairs)
 
 
+def test_hidden_rows_do_not_use_up_the_neighbours(store, model):
+    store.add(model, corpus([(store.pairs[0].source, "a")]))
+    stale = OwnedStore(store.path)
+    store.remove(lambda pair: pair == store.pairs[1])
+    found = stale.retriever(IndexSettings(), CPU).search(store.parts[0].keys_at(slice(3)), 4)
+    assert found.valid.all()
+    assert store.pairs[0] not in [stale.origin(i)[0] for i in found.ids.flatten().tolist()]
+
+
+def test_removing_a_pair_of_files_undoes_adding_it(store, cli, tmp_path):
+    tiny.write_pairs(tmp_path / "fix", [(store.pairs[0].source, "anders")])
+    assert cli("stage=add", "store=ours", "input=fix.en")[1] == "ours: 1 added, 31 stored\n"
+    assert cli("stage=remove", "store=ours", "input=fix.en")[1] == "ours: 1 removed, 30 stored\n"
+
+
 def test_a_removed_sentence_leaves_no_text_tokens_or_keys(store, model, cli, tmp_path):
     store.add(model, corpus(NEW))
     pairs = [pair[:2] for pair in store.pairs]

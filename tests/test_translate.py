@@ -67,8 +67,11 @@ def filled(path, content, rule=german):
         "%s file %(name)s %1$d %.2f%% %1",
         "{0} file {name:>3} {{x}} ${y} {}",
         '<b>file</b> in <a href="file.html">it</a>&nbsp;now',
+        'a <a title="Read this. Then go"\n href = "file.html" hidden>file</a> IPv4%s $1',
+        "file <input " + 'a="c" ' * 40 + "x! %" + "0" * 50_000 + " " * 50_000 + "file",
         "  file § 5\n\nfile\t",
     ],
+    ids=lambda source: source[:20],
 )
 def test_placeholders_layout_and_unknown_characters_survive(source):
     assert outcome(source).text == source.replace("file", "Datei").replace("Datei.h", "file.h")
@@ -163,6 +166,20 @@ def test_an_xliff_target_keeps_the_inline_tags_and_is_marked(tmp_path):
     marks = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
     expected = units.replace("<note>", f"<target {marks}>{inline('Datei')}</target><note>")
     assert content.decode().partition("\n")[2] == memories.xliff_of(expected).partition("\n")[2]
+
+
+def test_the_empty_segment_of_a_half_done_unit_is_filled(tmp_path):
+    content, _ = filled(tmp_path / "a.sdlxliff", memories.xliff_of(memories.HALF_DONE))
+    target = etree.fromstring(content).find(".//{*}target")
+    assert [(mark.get("mid"), mark.text) for mark in target] == [("1", "Eins."), ("2", "A Datei.")]
+    assert target.get("state") == "needs-review-translation"
+
+
+@pytest.mark.parametrize("header", ["", memories.po_of('"Plural-Forms: nplurals=INTEGER;"\n')])
+def test_a_template_gets_a_usable_header(tmp_path, header):
+    content, _ = filled(tmp_path / "a.pot", header.replace("\n\n", "\n") + '\nmsgid "a"\nmsgstr ""')
+    assert b"charset=UTF-8" in content and b"Language: de" in content
+    assert b"INTEGER" not in content
 
 
 def test_xliff_2_is_filled_too(tmp_path):

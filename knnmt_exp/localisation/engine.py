@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from knnmt_exp.corpus.corpus import wording
@@ -22,7 +23,9 @@ from knnmt_exp.localisation.spelling import Spelling
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 
 # Line breaks are layout, and models drop sentences from a paragraph.
-_BREAK = re.compile(r"(\s*[\n\t]\s*|(?<=[a-z]{3}[.!?]) +(?=[A-Z]))")
+_BREAK = re.compile(
+    rf"{PLACEHOLDER.pattern}|(?P<cut>(?<! ) *+[\r\n\t]\s*+|(?<=[a-z]{{3}}[.!?]) ++(?=[A-Z]))"
+)
 # Each try's marks, and whether it uses the memory. The first shows the text as the memory has it.
 TRIES = ((None, True), ("X{}", True), ("[{}]", False), ("X{}", False), ("70{}", False))
 
@@ -57,7 +60,8 @@ class Engine:
         if self._without_model(core):
             yield from (before, core, after)
             return
-        for part in _BREAK.split(text):
+        cuts = [place for found in _BREAK.finditer(text) if found["cut"] for place in found.span()]
+        for part in (text[start:end] for start, end in pairwise([0, *cuts, len(text)])):
             yield from [part] if part == part.strip() and self._without_model(part) else peel(part)
 
     def _without_model(self, text: str) -> Outcome | None:

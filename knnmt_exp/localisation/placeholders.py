@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from itertools import count
 
 INLINE_TAG = "\ufffc"  # stands for an element inside an XLIFF segment
-_CONVERSION = r"[-+#0']*(?:\d+|\*)?(?:\.\d+|\.\*)?(?:hh|ll|[hlLjzt])?[diouxXeEfFgGcrspm@]"
-_TAG = rf"""</?[A-Za-z][\w:.-]*(?:\s+[\w:.-]+=(?:"[^"<]*"|'[^'<]*'|[^\s<>]+))*\s*/?>|{INLINE_TAG}"""
-# These take their meaning from their order. The 5%i of "5%ige" is no placeholder.
-_ORDERED = rf"{_TAG}|(?<!\d)%{_CONVERSION}|\{{(?:[:!][^{{}}]*)?\}}"
+_CONVERSION = r"[-+#0']*+(?:\d++|\*)?(?:\.\d++|\.\*)?(?:hh|ll|[hlLjzt])?[diouxXeEfFgGcrspm@]"
+_ATTRIBUTE = r"""\s++[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))?+"""
+# With words and no "=", as in <enter a name>, it is text.
+_TAG = rf"</?\w[\w:.-]*+(?=\s*+/?>|[^<>=]*+=)(?:{_ATTRIBUTE})*+\s*+/?>|{INLINE_TAG}"
+# These take their meaning from their order. The %i of "5%ige" is no placeholder.
+_ORDERED = rf"{_TAG}|(?!(?<=\d)%[a-z]{{2}})%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}|\{{%[^{{}}]*%\}}"
 _NAMED = (
-    rf"%(?:\(\w+\)|\d+\$){_CONVERSION}|(?<!\d)%L?\d+|%%|%[A-Z](?![a-z])"
-    r"|\{\{ ?[^{}\s]+ ?\}\}|[$%]?\{[^{}\s]+\}|\$[A-Za-z_]\w+|&#?\w+;"
+    rf"%(?:\([\w.]++\)|\d++\$){_CONVERSION}|%L?\d++|%%|%[A-Z](?![a-z])|\{{\{{[^{{}}]++\}}\}}"
+    r"|\{[\w.\[\]]++[:!][^{}]*+\}|[$%]?\{[^{}\s]++\}|\$[A-Za-z_]\w+|\$[1-9](?![\d.,]?\d)|&#?\w++;"
 )
 PLACEHOLDER = re.compile(rf"(?P<ordered>{_ORDERED})|{_NAMED}")
 # Its keywords look like text, and would be translated.

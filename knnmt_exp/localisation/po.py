@@ -1,18 +1,22 @@
 """Filling the untranslated entries of a PO file or template, each marked fuzzy."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from translate.lang.data import get_language
+from translate.lang.data import languages
 
-from knnmt_exp.corpus.formats.gettext import forms, language_of, read_po
+from knnmt_exp.corpus.formats.gettext import forms, has_rare_escape, language_of, read_po
 from knnmt_exp.corpus.formats.text import Reading
-from knnmt_exp.corpus.languages import same_language
+from knnmt_exp.corpus.languages import closest_code, same_language
 from knnmt_exp.errors import UserError
 from knnmt_exp.localisation.engine import Outcome
-from knnmt_exp.localisation.placeholders import PLACEHOLDER
+
+_DIRECTIVE = re.compile(
+    r"%(?:[1-9](?![\d$.a-z])|(?:\([^()]*\))?[-+ #\d$*.]*+[a-zA-Z%]?)|\{[^{}]*\}|[{}]"
+)
 
 
 class PoDocument:
@@ -21,12 +25,16 @@ class PoDocument:
         language = language_of(catalog)
         if language and not same_language(reading.tgt, language):
             raise UserError(f"{path} is a catalog for {language}, and data.tgt is {reading.tgt}.")
-        if not language:
-            catalog.settargetlanguage(reading.tgt)
+        catalog.updateheader(
+            add=True, Language=language or reading.tgt, Content_Type="text/plain; charset=UTF-8"
+        )
         self._units = [unit for unit in catalog.unit_iter() if not any(forms(unit.target))]
-        if any(unit.hasplural() for unit in self._units) and not catalog.getheaderplural()[0]:
-            _, *plural_rule = get_language(reading.tgt) or (None, 2, "(n != 1)")
-            catalog.updateheaderplural(*plural_rule)
+        needs_rule = "Plural-Forms" in catalog.parseheader() or any(
+            unit.hasplural() for unit in self._units
+        )
+        if needs_rule and not re.fullmatch("[1-9]", (catalog.getheaderplural()[0] or "").strip()):
+            code = closest_code(language or reading.tgt, languages)
+            catalog.updateheaderplural(*languages[code or "en"][1:])
         self.sources = [form for unit in self._units for form in forms(unit.source)]
         self.places = [f"msgid {source[:60]!r}" for source in self.sources]
 
@@ -49,9 +57,10 @@ class PoDocument:
 
 
 def _checked(unit: Any, source: str, outcome: Outcome) -> Outcome:
-    """In a format string, even a stray % or brace is a directive."""
-    if "-format" in "".join(unit.typecomments):
-        ours, theirs = (PLACEHOLDER.sub("", text) for text in (source, outcome.text))
-        if any(ours.count(sign) != theirs.count(sign) for sign in "%{}"):
+    if has_rare_escape(unit):
+        return Outcome(source, "untranslated", "it has an escape such as \\a or \\033")
+    if "-format" in "".join(unit.typecomments):  # then even a stray % or brace is a directive
+        ours, theirs = (sorted(_DIRECTIVE.findall(text)) for text in (source, outcome.text))
+        if ours != theirs:
             return Outcome(source, "untranslated", "a placeholder did not survive")
     return outcome

@@ -1,7 +1,10 @@
 """A datastore that its user owns: it holds its text, and pairs can be added and removed."""
 
+import glob
+import logging
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,7 +14,7 @@ import numpy as np
 import torch
 
 from knnmt_exp.artifacts.entry import MANIFEST
-from knnmt_exp.artifacts.files import new_folder, read_versioned, write_json
+from knnmt_exp.artifacts.files import new_folder, read_json, read_versioned, write_json
 from knnmt_exp.artifacts.locks import lock_folder
 from knnmt_exp.corpus.corpus import Corpus, wording
 from knnmt_exp.corpus.tokens import Tokens, write_tokens
@@ -26,6 +29,7 @@ from knnmt_exp.nmt.model import Model
 FORMAT = 1
 CONTENTS = "memory.json"
 PLAN = IndexPlan("auto")  # for a CPU, so that the folder opens anywhere
+log = logging.getLogger(__name__)
 
 
 class OwnedStore:
@@ -44,6 +48,8 @@ class OwnedStore:
             self.owner, self.scale = Owner(**record["owner"]), float(record["scale"])
             self.parts = [Part(self.path / Path(name).name) for name in record["parts"]]
             self.pairs = [pair for part in self.parts for pair in part.pairs]
+            if any(part.lines.max(initial=-1) >= len(part.pairs) for part in self.parts):
+                raise ValueError("some of its text is missing")
         except (ValueError, KeyError, TypeError, EOFError, FileNotFoundError) as error:
             raise UserError(f"{self.path} is damaged ({error}). Copy or export it again.") from None
 
@@ -52,25 +58,43 @@ class OwnedStore:
         """Copy a store and its index out of the cache, together with the corpus behind them."""
         filled = corpus.filled_lines()
         pairs = [Pair(corpus.sources[line], corpus.targets[line]) for line in filled]
+        for killed in path.parent.glob(f"{glob.escape(path.name)}.tmp-{'[0-9a-f]' * 8}"):
+            shutil.rmtree(killed)
         with new_folder(path) as folder:
             with new_part(folder, pairs) as (draft, part):
-                for cached in (store.path, index):
+                same = read_json(index / "index.json")["factory"] == PLAN.factory_for(
+                    *store.keys.shape
+                )
+                for cached in (store.path, index) if same else (store.path,):
                     ignored = shutil.ignore_patterns(MANIFEST)
                     shutil.copytree(cached, draft, ignore=ignored, dirs_exist_ok=True)
+                if not same:
+                    PLAN.write(draft, store)
                 np.save(draft / "lines.npy", np.searchsorted(filled, store.lines))
             _write_contents(folder, store.owner, store.scale, [part])
         return cls(path)
 
     def retriever(self, settings: IndexSettings, device: torch.device) -> JointRetriever:
         """A pair is hidden while a later addition has the same source."""
-        latest = {wording(pair.source): pair.edition for pair in self.pairs}
         parts, visible = [], []
         with lock_folder(self.path, shared=True):
+            if not all(part.path.exists() for part in self.parts):  # changed since it was opened
+                self._read()
+            targets = self._current()
             for part in filter(len, self.parts):
-                current = [pair.edition == latest[wording(pair.source)] for pair in part.pairs]
+                current = [pair in targets[wording(pair.source)] for pair in part.pairs]
                 parts.append(open_retriever(part.path, part, settings, device))
                 visible.append(torch.from_numpy(part.rows_of(np.array(current))).to(device))
         return JointRetriever(parts, visible)
+
+    def _current(self) -> dict[str, set[Pair]]:
+        """For each source, the pairs of its latest edition."""
+        latest = {wording(pair.source): pair.edition for pair in self.pairs}
+        current = defaultdict(set)
+        for pair in self.pairs:
+            if pair.edition == latest[source := wording(pair.source)]:
+                current[source].add(pair)
+        return current
 
     def origin(self, row: int) -> tuple[Pair, int]:
         """The pair behind one of the retriever's ids, and the position in its target."""
@@ -86,12 +110,13 @@ class OwnedStore:
         self.owner.require(owner_of(model, self.owner.layer))
         with self._changing():
             edition = 1 + max((pair.edition for pair in self.pairs), default=0)
-            current = {wording(pair.source): wording(pair.target) for pair in self.pairs}
+            current = self._current()
             given = {wording(corpus.sources[i]): i for i in corpus.filled_lines()}
             pairs = [
                 Pair(corpus.sources[i], corpus.targets[i], edition)
                 for source, i in given.items()
-                if current.get(source) != wording(corpus.targets[i])
+                if {wording(pair.target) for pair in current[source]}
+                != {wording(corpus.targets[i])}
             ]
             if pairs:
                 self._commit(self._merged([*self.parts, self._encoded(model, pairs)]))
@@ -129,6 +154,8 @@ class OwnedStore:
             with tempfile.TemporaryDirectory(dir=draft) as scratch:
                 write_tokens(Path(scratch), Corpus.of("input", sources, targets), model.tokenizer)
                 tokens = Tokens(Path(scratch))
+                if too_long := len(pairs) - len(tokens):
+                    log.warning("%d pair(s) are too long for keys: exact matches only.", too_long)
                 rows = Rows(tokens.targets.ids, tokens.targets.offsets, tokens.lines)
                 keys = ((rows.offsets[i], keys) for i, keys in model.keys(tokens, self.owner.layer))
                 store = write_datastore(draft, self.owner, rows, model.width, keys, self.scale)

@@ -8,7 +8,13 @@ from lxml import etree
 
 from knnmt_exp.corpus.formats.markup import Element, elements, name_of, text_slots
 from knnmt_exp.corpus.formats.text import Reading
-from knnmt_exp.corpus.formats.xliff import UNITS, is_translatable, is_untranslated, languages_of
+from knnmt_exp.corpus.formats.xliff import (
+    UNITS,
+    is_translatable,
+    is_untranslated,
+    languages_of,
+    segments,
+)
 from knnmt_exp.corpus.languages import same_language
 from knnmt_exp.errors import UserError
 from knnmt_exp.localisation.engine import Outcome
@@ -23,35 +29,41 @@ class XliffDocument:
         if not found or name_of(found[-1]) != "xliff":
             raise UserError(f"{path} has no xliff element, so it is not an XLIFF file.")
         *units, self._root = found
-        self._units, self._language = list(filter(_is_open, units)), reading.tgt
-        for source, target in {languages_of(unit, reading) for unit in self._units}:
+        self._language = reading.tgt
+        self._open = [
+            (unit, *sides)
+            for unit in filter(is_translatable, units)
+            for sides in segments(unit)
+            if is_untranslated(unit, *sides)
+        ]
+        for source, target in {languages_of(unit, reading) for unit, _, _ in self._open}:
             if not (same_language(reading.src, source) and same_language(reading.tgt, target)):
                 raise UserError(
                     f"{path} goes from {source} to {target}, and data.src and data.tgt are "
                     f"{reading.src} and {reading.tgt}."
                 )
         self.sources = [
-            INLINE_TAG.join(getattr(*slot) or "" for slot in text_slots(_source(unit)))
-            for unit in self._units
+            INLINE_TAG.join(getattr(*slot) or "" for slot in text_slots(source))
+            for _, source, _ in self._open
         ]
-        self.places = [f"line {unit.sourceline}" for unit in self._units]
+        self.places = [f"line {source.sourceline}" for _, source, _ in self._open]
 
     def filled(self, outcomes: Sequence[Outcome]) -> tuple[bytes, list[Outcome]]:
         taken = list(outcomes)
-        for number, (unit, outcome) in enumerate(zip(self._units, outcomes, strict=True)):
+        for number, (segment, outcome) in enumerate(zip(self._open, outcomes, strict=True)):
             try:
                 if not outcome.problem:
-                    self._fill(unit, outcome)
+                    self._fill(*segment, outcome)
             except ValueError:
                 problem = "its translation has a character that XML cannot hold"
                 taken[number] = Outcome(self.sources[number], "untranslated", problem)
         tree = self._root.getroottree()
         return etree.tostring(tree, encoding="UTF-8", xml_declaration=True) + b"\n", taken
 
-    def _fill(self, unit: Element, outcome: Outcome) -> None:
-        source, old = _source(unit), unit.find("{*}target")
+    def _fill(self, unit: Element, source: Element, old: Element | None, outcome: Outcome) -> None:
         target = deepcopy(source)
-        target.tag = etree.QName(etree.QName(unit).namespace, "target").text
+        if name_of(source) != "mrk":
+            target.tag = etree.QName(etree.QName(unit).namespace, "target").text
         target.attrib.clear()
         for slot, text in zip(text_slots(target), outcome.text.split(INLINE_TAG), strict=True):
             setattr(*slot, text)
@@ -60,22 +72,12 @@ class XliffDocument:
         else:
             target.attrib.update(old.items())
             target.tail = old.tail
-            unit.replace(old, target)
+            next(old.iterancestors()).replace(old, target)
         if name_of(unit) == "segment":  # version 2 has no state for review
             unit.attrib.update({"state": "initial", "subState": "knnmt:needs-review"})
             self._root.set("trgLang", self._root.get("trgLang", self._language))
         else:
             qualifier = "leveraged-tm" if outcome.origin == "memory" else "mt-suggestion"
-            target.attrib.update(
-                {"state": "needs-review-translation", "state-qualifier": qualifier}
-            )
+            marks = {"state": "needs-review-translation", "state-qualifier": qualifier}
+            unit.findall("{*}target")[0].attrib.update(marks)
             unit.attrib.pop("approved", "")
-
-
-def _source(unit: Element) -> Element:
-    """The segmented source, where there is one, is what the target must mirror."""
-    return [*unit.findall("{*}seg-source"), *unit.findall("{*}source")][0]
-
-
-def _is_open(unit: Element) -> bool:
-    return unit.find("{*}source") is not None and is_translatable(unit) and is_untranslated(unit)

@@ -58,4 +58,4 @@ class GrowingStore:
         own = Neighbours.found(ids, distances, self._values[ids], self._index.keys)
         if self.base is None:
             return own
-        return nearest_of([self.base.search(queries, k), own], [0, len(self.base.store)])
+        return nearest_of([self.base.search(queries, k), own], [0, len(self.base.store)], k)

@@ -9,7 +9,7 @@ from typing import Any
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import Step, parents
 from knnmt_exp.corpus.corpus import Corpus, wording
-from knnmt_exp.corpus.formats import READERS, kind_of, read_corpus
+from knnmt_exp.corpus.formats import READERS, files_of, kind_of, read_corpus
 from knnmt_exp.corpus.formats.text import require_segments
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
@@ -18,7 +18,6 @@ from knnmt_exp.localisation.engine import Engine
 from knnmt_exp.localisation.files import (
     STANDARD,
     Document,
-    TextDocument,
     read_document,
     write_output,
 )
@@ -129,16 +128,25 @@ def add_pairs(recipes: Recipes, cache: Cache) -> Result:
 def remove_pairs(recipes: Recipes, cache: Cache) -> Result:
     """A corpus names whole pairs. A line of plain text names any pair with it on either side."""
     store, path, reading = recipes.owned, recipes.settings.input, recipes.settings.data.reading
-    if kind_of(path) in READERS or (path != STANDARD and not path.exists()):
+    is_corpus = kind_of(path) in READERS or all(map(Path.is_file, files_of(path, reading)))
+
+    def names(pair: Pair) -> set[object]:
+        sides = wording(pair.source), wording(pair.target)
+        return {sides} if is_corpus else set(sides)
+
+    if is_corpus:
         corpus = _pairs(recipes)
-        pairs = set(zip(map(wording, corpus.sources), map(wording, corpus.targets), strict=True))
-        removed = store.remove(lambda pair: (wording(pair.source), wording(pair.target)) in pairs)
+        pairs = (Pair(corpus.sources[i], corpus.targets[i]) for i in corpus.filled_lines())
+        named = set().union(*map(names, pairs))
     else:
-        lines = set(map(wording, TextDocument(path, reading).sources))
-        removed = store.remove(lambda pair: not lines.isdisjoint(map(wording, pair[:2])))
+        named = {wording(line) for line in _input(recipes).sources if line.strip()}
+    absent = named.difference(*map(names, store.pairs))
+    removed = store.remove(lambda pair: not named.isdisjoint(names(pair)))
     if not removed:
         raise UserError(f"{store.path} holds nothing that input= names. Check the exact wording.")
-    return _changed(store, removed=removed)
+    for name in absent:
+        log.warning("The store does not hold %r.", name)
+    return _changed(store, removed=removed, **({"not_found": len(absent)} if absent else {}))
 
 
 def _changed(store: OwnedStore, **counts: int) -> Result:

@@ -54,8 +54,12 @@ def plain_text(segment: Element | None) -> str:
     """A segment without its inline codes."""
     if segment is None:
         return ""
-    inner = (
-        (plain_text(child) if name_of(child) in _TEXT_INSIDE else "") + (child.tail or "")
-        for child in segment
-    )
-    return (segment.text or "") + "".join(inner)
+    text = segment.text or ""
+    for child in segment:
+        tail = child.tail or ""
+        if name_of(child) in _TEXT_INSIDE:
+            text += plain_text(child)
+        elif name_of(child) in ("ph", "x") and text[-1:].isalnum() and tail[:1].isalnum():
+            text += " "  # it may be a line break
+        text += tail
+    return text

@@ -17,8 +17,14 @@ SEPARATORS = "\t;,|"
 HEADER_WITHIN = 20  # rows
 _SOURCE = re.compile(r"(source|src|original|msgid)([ _-]?(text|segment|string))?", re.I)
 _TARGET = re.compile(r"(target|tgt|trg|translation|msgstr)([ _-]?(text|segment|string))?", re.I)
-# A spreadsheet quotes every cell that holds a quote. Other tab-separated text quotes nothing.
-_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"\t]|"")*+"|[^"\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
+_ROLE = re.compile(
+    r"[ _:-]{0,3}(source|target|original|translation|text|segment|sentence)[ _:-]*", re.I
+)
+# A spreadsheet quotes every cell that holds a quote. Other tab-separated text quotes nothing,
+# and a quotation there may span a tab and a line end.
+_QUOTED_TSV = re.compile(
+    r'(?:(?:"(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^"\t\r\n]*+)(?:[\t\r\n]|\Z))*+'
+)
 
 Row = list[str]
 
@@ -38,6 +44,7 @@ def entries(path: Path, reading: Reading) -> Iterator[Entry]:
     try:
         for number, row in enumerate(_rows(text, layout.separator), 1):
             if number <= layout.rows_before:
+                yield from ["above_header"] * (number < layout.rows_before)
                 continue
             if len(row) > layout.width:
                 raise csv.Error(f"{len(row)} cells, where {layout.width} are expected")
@@ -69,26 +76,29 @@ def _layout(path: Path, text: str, reading: Reading) -> _Layout:
     for separator, top in tops.items():
         with suppress(csv.Error):  # as a wrong separator often causes
             top.extend(islice(_rows(text, separator), HEADER_WITHIN))
-        for number, row in enumerate(top, 1):
-            if columns := _columns(row, reading):
-                return _Layout(separator, number, *columns, len(row))
-    # With no header, only two columns are clear. A tab is hardly ever part of a sentence.
+    if 2 * sum(len(row) > 1 for row in tops["\t"]) > len(tops["\t"]):
+        tops = {"\t": tops["\t"]}  # a tab is hardly ever part of a sentence
+    for separator, top in tops.items():
+        for number, row in enumerate(top):
+            # Below what could be pairs, "English" and "Deutsch" are one more pair.
+            by_name = all(len(above) < len(row) for above in top[:number])
+            if columns := _columns(row, reading, by_name):
+                return _Layout(separator, number + 1, *columns, len(row))
+    # With no header, only two columns are clear.
     filled = {each: sum(len(row) == 2 for row in top) for each, top in tops.items()}
     fitting = [each for each, top in tops.items() if max(map(len, top), default=0) == 2]
     best = [each for each in fitting if filled[each] == max(map(filled.__getitem__, fitting))]
-    if ("\t" in text and best[:1] == ["\t"]) or len(best) == 1:
-        first = next(row for row in tops[best[0]] if len(row) == 2)
-        if not _other_languages(first):
-            return _Layout(best[0])
+    if len(best) == 1 and not _other_languages(next(r for r in tops[best[0]] if len(r) == 2)):
+        return _Layout(best[0])
     raise UserError(
         f"It is not clear which columns of {path} hold {reading.src} and {reading.tgt}. Give it a "
         f"header row that names them, such as {reading.src},{reading.tgt} or source,target."
     )
 
 
-def _columns(row: Row, reading: Reading) -> tuple[int, int] | None:
+def _columns(row: Row, reading: Reading, by_name: bool) -> tuple[int, int] | None:
     """The source's and the target's place, if this row is a header."""
-    tags = [language_named(cell) for cell in row]
+    tags = [language_named(_ROLE.sub("", cell)) if by_name else cell for cell in row]
 
     def place(language: str, role: re.Pattern[str]) -> int | None:
         if tag := closest_code(language, tags):

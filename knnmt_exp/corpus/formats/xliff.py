@@ -13,19 +13,32 @@ UNITS = ("trans-unit", "segment")  # of version 1.2 and of version 2
 def entries(path: Path, reading: Reading) -> Iterator[Entry]:
     for unit in elements(path, reading.encoding, *UNITS):
         source, target = languages_of(unit, reading)
-        texts = {
-            source: plain_text(unit.find("{*}source")),
-            target: plain_text(unit.find("{*}target")),
-        }
-        if not is_translatable(unit):
-            yield "not_for_translation"
-        elif is_untranslated(unit):
-            yield "untranslated"
-        elif _is_unconfirmed(unit):
-            yield "fuzzy"
-        else:
-            yield pair_of(texts, reading.src, reading.tgt)
+        for sides in segments(unit):
+            if not is_translatable(unit):
+                yield "not_for_translation"
+            elif is_untranslated(unit, *sides):
+                yield "untranslated"
+            elif _is_unconfirmed(unit):
+                yield "fuzzy"
+            else:
+                texts = dict(zip((source, target), map(plain_text, sides), strict=True))
+                yield pair_of(texts, reading.src, reading.tgt)
         unit.clear()
+
+
+def segments(unit: Element) -> list[tuple[Element, Element | None]]:
+    """Each source with its target. Version 1.2 may mark several segments in one unit."""
+    sources, target = (
+        unit.findall("{*}seg-source") or unit.findall("{*}source"),
+        unit.find("{*}target"),
+    )
+    ours, theirs = (
+        {mark.get("mid"): mark for mark in unit.iterfind(f"{{*}}{side}//{{*}}mrk[@mtype='seg']")}
+        for side in ("seg-source", "target")
+    )
+    if ours and ours.keys() == theirs.keys():
+        return [(ours[number], theirs[number]) for number in ours]
+    return [(source, target) for source in sources]
 
 
 def _inherited(unit: Element, *names: str) -> str | None:
@@ -43,11 +56,13 @@ def is_translatable(unit: Element) -> bool:
     return _inherited(unit, "translate") != "no"
 
 
-def is_untranslated(unit: Element) -> bool:
+def is_untranslated(unit: Element, source: Element, target: Element | None) -> bool:
     """Some tools fill a new target with a copy of the source."""
-    source, target = (plain_text(unit.find(f"{{*}}{side}")) for side in ("source", "target"))
-    is_new = _state(unit) in ("new", "needs-translation", "initial")
-    return not target.strip() or (is_new and target == source)
+    if target is None:
+        return True
+    if plain_text(target) == plain_text(source):
+        return _state(unit) in ("new", "needs-translation", "initial")
+    return bool(plain_text(source).strip()) and not plain_text(target).strip()
 
 
 def _is_unconfirmed(unit: Element) -> bool:
