@@ -4,7 +4,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import building, combiners, decoding, fidelity, quality, random_wmt19, scale
+from benchmarks import (
+    building,
+    combiners,
+    decoding,
+    fidelity,
+    quality,
+    random_wmt19,
+    revisers,
+    scale,
+)
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline import Settings
 
@@ -15,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "names",
         nargs="+",
-        choices=["decoding", "combiners", "fidelity", "building", "scale", "quality"],
+        choices=["decoding", "combiners", "fidelity", "building", "scale", "quality", "revisers"],
     )
     add("--root", type=Path, help="a data.root; without it, the demo corpus")
     add("--domain", default="medical", help="the folder under --root")
@@ -55,6 +64,7 @@ def main() -> None:
         "decoding": lambda path: decoding.run(settings, path, given.sentences, given.rounds, peers),
         "combiners": lambda path: combiners.run(settings, path, given.sentences, given.rounds),
         "quality": lambda path: quality.run(settings, path, given.domains),
+        "revisers": lambda path: revisers.run(settings, path, given.pairs),
         "fidelity": lambda path: fidelity.run(settings, path, peers),
         "building": lambda path: building.run(settings, path, given.pairs),
         "scale": lambda path: scale.run(path, given.keys, given.cache_dir),

@@ -9,6 +9,7 @@ from knnmt_exp.compute.runtime import CPU
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.growing import BLOCK, GrowingStore
+from knnmt_exp.nmt.tokenizer import UNKNOWN
 from knnmt_exp.scoring.documents import Layout
 from tests import tiny
 from tests.stores import clustered, retriever_of, store_of
@@ -65,7 +66,10 @@ def test_the_simulation_equals_an_editor_used_one_sentence_at_a_time(method, pos
     for source, reference in document:
         expected.append(editor.translate(source))
         editor.accept(source, reference)
-    assert post_edit(document, **METHODS[method]) == expected
+    simulated = post_edit(document, **METHODS[method])
+    assert [line.split() for line in simulated] == [
+        e.replace(UNKNOWN, "").split() for e in expected
+    ]
 
 
 def test_kok_leaves_the_first_two_sentences_to_the_model(post_edit):
@@ -97,6 +101,15 @@ def test_a_memory_is_refused_by_another_model_and_a_wrong_file_is_named(
         other.load(tmp_path / "memory")
     with pytest.raises(UserError, match="not a memory"):
         other.load(model_folder("t5") / "model.safetensors")
+
+
+def test_an_editor_writes_a_character_that_only_a_correction_taught_it(configure, tmp_path):
+    settings = configure(**tiny.MEMORY_ALONE)
+    editor, reloaded = pipeline.post_editor(settings), pipeline.post_editor(settings)
+    editor.accept("the oil", "das Öl")
+    editor.save(tmp_path / "memory")
+    reloaded.load(tmp_path / "memory")
+    assert reloaded.translate("the oil") == "das Öl"
 
 
 def test_an_editor_can_start_from_a_store(configure):

@@ -88,6 +88,7 @@ def test_a_model_that_drops_a_placeholder_is_shown_a_mark_instead():
         ("%s file %s", lambda text: " ".join(text.replace("%", "").split()[::-1]), "placeholder"),
         ("file", lambda _: f"{UNKNOWN}bersicht", "cannot write"),
         ("file", lambda _: "", "finish"),
+        pytest.param("a file " * 50, lambda _: "Datei", "finish", id="abridged"),
         ("{n, plural, one {# file} other {# files}}", german, "ICU"),
     ],
 )
@@ -95,6 +96,12 @@ def test_what_cannot_be_kept_is_left_untranslated(source, rule, problem):
     text, origin, found = outcome(source, rule)
     assert (text, origin) == (source, "untranslated")
     assert problem in found
+
+
+def test_a_long_paragraph_reaches_the_model_a_sentence_at_a_time():
+    paragraph = " ".join(f"This is file {n}." for n in range(100))
+    first_sentence_only = outcome(paragraph, lambda text: german(text).partition(".")[0] + ".")
+    assert first_sentence_only.text == german(paragraph)
 
 
 def test_a_translation_that_was_cut_short_is_not_used():
@@ -204,10 +211,12 @@ def test_a_file_for_another_language_is_refused(tmp_path, name, content):
 
 def test_standard_output_holds_only_the_translations(cli, root, monkeypatch):
     source, target = ((root / "it" / f"train.{s}").read_text().split("\n")[0] for s in ("en", "de"))
-    lines = f"{source}\r\n\r\n \r\n-"
+    lines = f"{source}\r\n\r\n \r\n-\r\n" + "x " * 300
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(lines.encode("utf-16"))))
     status, out, err = cli("stage=translate")
-    assert (status, out) == (0, f"{target}\n\n\n-\n")
+    *short, long = out.splitlines()
+    assert (status, short) == (0, [target, "", "", "-"])
+    assert len(long) > 150
     assert "1 from the memory word for word" in err
 
 

@@ -83,7 +83,7 @@ def _unknown(summary: dict[str, Any]) -> str:
 
 def plan(steps: Sequence[tuple[str, bool]]) -> str:
     lines = [f"{'cached' if cached else 'build ':6}  {step}" for step, cached in steps]
-    return "\n".join(lines) or "skipped, since the two domains are the same"
+    return "\n".join(lines) or "nothing to build"
 
 
 def listing(entries: Sequence[Listing], verdict: str) -> str:

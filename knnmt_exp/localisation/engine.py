@@ -19,13 +19,13 @@ from knnmt_exp.localisation.placeholders import (
     peel,
     same_placeholders,
 )
-from knnmt_exp.localisation.spelling import Spelling
+from knnmt_exp.nmt.spelling import Spelling
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 
 # Line breaks are layout, and models drop sentences from a paragraph.
-_BREAK = re.compile(
-    rf"{PLACEHOLDER.pattern}|(?P<cut>(?<! ) *+[\r\n\t]\s*+|(?<=[a-z]{{3}}[.!?]) ++(?=[A-Z]))"
-)
+_BREAK = r"(?<! ) *+[\r\n\t]\s*+|(?<=[a-z]{3}[.!?]) ++(?=[A-Z])"
+LONG = 300  # characters, past which any stop will do
+_ANY_STOP = r"(?<=[.!?;:]) ++"
 # Each try's marks, and whether it uses the memory. The first shows the text as the memory has it.
 TRIES = ((None, True), ("X{}", True), ("[{}]", False), ("X{}", False), ("70{}", False))
 
@@ -43,7 +43,8 @@ class Engine:
         """Of several `pairs` with one source, the last counts."""
         self.translator = translator
         self._stored = {wording(source): target for source, target in pairs}
-        self._spelling = Spelling(translator.model.tokenizer, [target for _, target in pairs])
+        self._spelling = Spelling(translator.model.tokenizer)
+        self._spelling.learn(target for _, target in pairs)
 
     def translate(self, segments: Sequence[str]) -> list[Outcome]:
         """One outcome for each segment, in order."""
@@ -60,8 +61,7 @@ class Engine:
         if self._without_model(core):
             yield from (before, core, after)
             return
-        cuts = [place for found in _BREAK.finditer(text) if found["cut"] for place in found.span()]
-        for part in (text[start:end] for start, end in pairwise([0, *cuts, len(text)])):
+        for part in _sentences(text):
             yield from [part] if part == part.strip() and self._without_model(part) else peel(part)
 
     def _without_model(self, text: str) -> Outcome | None:
@@ -102,7 +102,8 @@ class Engine:
 
     def _checked(self, source: str, shown: Masked, translation: str, cut_short: bool) -> Outcome:
         failed = partial(Outcome, source, "untranslated")
-        if cut_short or not translation:
+        abridged = len(source) > LONG and 4 * len(translation.encode()) < len(source.encode())
+        if cut_short or abridged or not translation:
             return failed("the model did not finish it")
         text = shown.restore(self._spelling.restore(translation, shown.text))
         if text is None or not same_placeholders(source, text):
@@ -112,6 +113,18 @@ class Engine:
         if lost or text.count(UNKNOWN) > source.count(UNKNOWN):
             return failed(f"the model cannot write {' '.join(lost) or 'one of its characters'}")
         return Outcome(text, "model")
+
+
+def _sentences(text: str) -> Iterator[str]:
+    for part in _cut(text, _BREAK):
+        yield from _cut(part, _ANY_STOP) if len(part) > LONG else [part]
+
+
+def _cut(text: str, gap: str) -> list[str]:
+    """The gaps and what lies between them. A placeholder is never cut."""
+    found = re.finditer(f"{PLACEHOLDER.pattern}|(?P<gap>{gap})", text)
+    places = [place for match in found if match["gap"] for place in match.span()]
+    return [text[start:end] for start, end in pairwise([0, *places, len(text)])]
 
 
 def _joined(segment: str, pieces: Sequence[Outcome]) -> Outcome:

@@ -21,6 +21,7 @@ from knnmt_exp.memory.retriever import Retriever
 from knnmt_exp.nmt.checkpoint import KeyLayer
 from knnmt_exp.nmt.forced import logits, tap
 from knnmt_exp.nmt.model import Model
+from knnmt_exp.nmt.spelling import Spelling
 
 FORMAT = 1
 
@@ -41,10 +42,13 @@ class PostEditor:
         self._knn, self._combiner, self._base = knn, combiner, base
         if base:
             base.store.owner.require(self.owner)
-        self._stores = self._empty_stores()
+        self._stores, self._spelling = self._empty_stores(), Spelling(model.tokenizer)
 
     def translate(self, source: str) -> str:
-        return Translator(self.model, self.search, self.retrieval()).translate([source])[0].text
+        """A character that the tokenizer lacks comes from a correction, or shows as U+FFFD."""
+        translator = Translator(self.model, self.search, self.retrieval())
+        (translation,) = translator.translate([source], mark_unknown=True)
+        return self._spelling.restore(translation.text, source)
 
     @torch.inference_mode()
     def accept(self, source: str, correction: str) -> bool:
@@ -62,6 +66,7 @@ class PostEditor:
             kok = Kok(self.knn, self._stores["policy"])
             kok.learn(memory.search(keys, self._knn.k), batch.labels, of_labels)
         memory.add(keys, batch.labels)
+        self._spelling.learn([correction])
         return True
 
     @property
@@ -83,8 +88,8 @@ class PostEditor:
         tensors = {}
         for name, store in self._stores.items():
             tensors[f"{name}.keys"], tensors[f"{name}.values"] = store.entries()
-        record = json.dumps({"format": FORMAT, "owner": asdict(self.owner)})
-        write_bytes(Path(path), save(tensors, {"knnmt_exp": record}))
+        record = {"format": FORMAT, "owner": asdict(self.owner), "words": self._spelling.remembered}
+        write_bytes(Path(path), save(tensors, {"knnmt_exp": json.dumps(record)}))
 
     @torch.inference_mode()
     def load(self, path: Path | str) -> None:
@@ -104,7 +109,7 @@ class PostEditor:
         for name, store in stores.items():
             if len(tensors[f"{name}.values"]):
                 store.add(tensors[f"{name}.keys"], tensors[f"{name}.values"])
-        self._stores = stores
+        self._stores, self._spelling.remembered = stores, record["words"]
 
     @torch.inference_mode()
     def _empty_stores(self) -> dict[str, GrowingStore]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache
 
 from knnmt_exp.nmt.tokenizer import UNKNOWN, Tokenizer
 
@@ -12,10 +12,16 @@ from knnmt_exp.nmt.tokenizer import UNKNOWN, Tokenizer
 class Spelling:
     """The model writes a gap for such a character. The source or the memory has the whole word."""
 
-    def __init__(self, tokenizer: Tokenizer, remembered: Iterable[str]) -> None:
-        self._remembered = remembered
+    def __init__(self, tokenizer: Tokenizer) -> None:
         self._cannot_read = cache(tokenizer.cannot_read)
         self._cannot_write = cache(tokenizer.cannot_write)
+        self.remembered: dict[str, str] = {}  # words, by how the model writes them
+
+    def learn(self, translations: Iterable[str]) -> None:
+        """Only words: a lone gap could be any sign."""
+        for gapped, words in self._words(translations).items():
+            if gapped.strip(UNKNOWN):
+                self.remembered[gapped] = Counter(words).most_common(1)[0][0]
 
     def lacking(self, text: str) -> Counter[str]:
         """The characters of the text that the model cannot read."""
@@ -31,19 +37,9 @@ class Spelling:
                 return word
             if in_source.get(word):
                 return in_source[word].pop(0)
-            return self._in_memory.get(word, word)
+            return self.remembered.get(word, word)
 
         return re.sub(rf"[\w{UNKNOWN}]+", filled, translation)
-
-    @cached_property
-    def _in_memory(self) -> dict[str, str]:
-        """Only words: a lone gap could be any sign."""
-        found = self._words(self._remembered).items()
-        return {
-            gapped: Counter(words).most_common(1)[0][0]
-            for gapped, words in found
-            if gapped.strip(UNKNOWN)
-        }
 
     def _words(self, texts: Iterable[str]) -> dict[str, list[str]]:
         """The words that have such characters, in order, by how the model writes them."""
