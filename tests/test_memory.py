@@ -136,6 +136,12 @@ def test_the_scale_does_not_depend_on_the_size_of_the_store(tmp_path, monkeypatc
     assert scales == pytest.approx([scales[1]] * 3, rel=0.15)
 
 
+def test_sentences_from_one_template_do_not_shrink_the_scale_to_nothing(tmp_path):
+    template = torch.tensor([[0.0], [10], [20]])
+    keys = torch.cat([template, template + 1])  # the variance is 80.3, and the nearest key 1 away
+    assert store_of(tmp_path, keys, sentence=3).scale == pytest.approx(0.08 * 80.3)
+
+
 def test_the_scale_follows_the_keys(tmp_path):
     keys = clustered(300, 16)
     one, ten = (store_of(tmp_path / str(n), n * keys, sentence=5).scale for n in (1, 10))

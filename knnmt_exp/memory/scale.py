@@ -12,6 +12,8 @@ STANDARD_CHUNKS = 20
 SHRINKAGE = 0.2
 # Closer than this share of the keys' spread, two keys are one key up to rounding.
 DUPLICATE = 0.01
+# The least scale, as a share of the spread. Sentences made from one template lie far closer.
+FLOOR = 0.08
 
 
 @torch.inference_mode()
@@ -46,4 +48,5 @@ def typical_distance(keys: np.ndarray, offsets: np.ndarray) -> float:
         nearest = torch.minimum(nearest, distances.amin(0))
     found = nearest[nearest.isfinite()]
     measured = (float(found.median()) if len(found) else spread) or 1.0
-    return float(measured * (len(searched) / (STANDARD_CHUNKS * CHUNK)) ** SHRINKAGE)
+    standard: float = measured * (len(searched) / (STANDARD_CHUNKS * CHUNK)) ** SHRINKAGE
+    return max(standard, FLOOR * spread)
