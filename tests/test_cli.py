@@ -184,7 +184,7 @@ def test_awkward_paths_and_a_faiss_string_work_as_typed(cli, root, flags):
 def test_a_tilde_is_the_home_folder(cli, root, monkeypatch):
     monkeypatch.setenv("HOME", str(root.parent))
     assert cli("stage=datastore", "data.root=~/data", "export=~/mine")[0] == 0
-    assert (root.parent / "mine" / "keys.npy").exists()
+    assert (root.parent / "mine" / "memory.json").exists()
 
 
 def test_an_unquoted_no_in_yaml_shows_the_spelling_that_works():

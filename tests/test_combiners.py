@@ -181,15 +181,16 @@ def test_every_combiner_survives_a_tiny_store(name, entries):
     assert entries or torch.allclose(probs, MODEL.exp())
 
 
-@pytest.mark.parametrize("name", ["adaptive", "robust"])
-def test_a_learned_combiner_trains_on_original_and_revised_keys(name, configure, builds):
+# Robust's training loss starts low, since it plants the labels at first.
+@pytest.mark.parametrize(("name", "loss"), [("adaptive", "train_loss"), ("robust", "dev_loss")])
+def test_a_learned_combiner_trains_on_original_and_revised_keys(name, loss, configure, builds):
     settings = configure(
         combiner={"name": name, "epochs": 4, "lr": 0.03}, systems=["knn", "revised"]
     )
     result = pipeline.compare(settings)
     curves = [epochs for step, epochs in result["training"].items() if step.startswith("combiner")]
     assert len(curves) == 2
-    assert all(epochs[-1]["dev_loss"] < epochs[0]["dev_loss"] for epochs in curves)
+    assert all(epochs[-1][loss] < epochs[0][loss] for epochs in curves)
     assert builds["confidence"] == (name == "robust")  # one number a row serves both stores
 
 

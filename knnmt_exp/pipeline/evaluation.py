@@ -43,8 +43,8 @@ def evaluate_systems(
         if accuracy := recipes.accuracy(system):
             result["systems"][system]["retrieval_accuracy"] = cache.load(accuracy)
     if recipes.domain.has("general"):
-        for system, scores in _general(recipes, cache, systems).items():
-            result["systems"][system]["general"] = scores
+        for name, scores in _general(recipes, cache, systems).items():
+            result["systems"][name]["general"] = scores
     return result, lines
 
 
