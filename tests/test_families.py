@@ -115,6 +115,13 @@ def test_a_fine_tuned_model_is_an_ordinary_folder(family, model_folder, configur
     assert after.tokenizer.encode_targets(TARGETS) == before.tokenizer.encode_targets(TARGETS)
 
 
+@each_family
+def test_a_typed_end_token_does_not_end_a_target(family, model_folder):
+    tokenizer = Tokenizer(find_checkpoint(str(model_folder(family))), EN_DE)
+    (ids,) = tokenizer.encode_targets(["das </s> haus"])
+    assert ids.index(tokenizer.eos) == len(ids) - 1
+
+
 def test_a_tap_left_open_does_not_catch_another_taps_pass(model_folder):
     network, batch = load(model_folder("t5")).network, make_batch([[5, 1]], [[6, 1]], [0], 0)
     with tap(network, "decoder_output") as states:

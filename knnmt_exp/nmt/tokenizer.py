@@ -73,7 +73,9 @@ class Tokenizer:
 
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self._target(text_target=list(texts), add_special_tokens=False, verbose=False)
-        return [[*ids, self.eos] for ids in encoded["input_ids"]]
+        # A typed "</s>", as in HTML, must not be stored as the end of the sentence.
+        typed = {self.eos: self.pad if self.unknown is None else self.unknown}
+        return [[*(typed.get(i, i) for i in ids), self.eos] for ids in encoded["input_ids"]]
 
     def decode(self, ids: Sequence[int], mark_unknown: bool = False) -> str:
         """An unknown token is left out, or written as UNKNOWN."""
