@@ -151,6 +151,12 @@ def test_documents_fall_into_the_papers_buckets():
     assert len(layout.by_position["0-10"]) == 40
 
 
+def test_a_run_is_named_after_its_documents(cli, root):
+    assert cli("stage=online", "data.root=null", "downstream=null", f"data.test={root}/law")[0] == 0
+    (saved,) = Path().rglob("result.json")
+    assert json.loads(saved.read_text())["downstream"] == "law"
+
+
 def test_online_runs_reach_the_report(cli, root):
     sweep = ("-m", "stage=online", "combiner=fixed,kmeans", "online.cuts=[2,3]", "sweep_name=edits")
     status, out, _ = cli(*sweep, f"data.test={root}/law/test")

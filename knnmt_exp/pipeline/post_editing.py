@@ -77,4 +77,7 @@ def score_online(recipes: Recipes, cache: Cache) -> tuple[Result, Lines]:
             record["gain_by_position"] = {
                 group: found[group] - pretrained[group] for group in found
             }
+    named = getattr(recipes.settings.data, recipes.settings.split)
+    if named and not recipes.settings.downstream:
+        result["downstream"] = named.stem
     return result | {"documents": layout.statistics()}, lines
