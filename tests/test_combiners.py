@@ -17,8 +17,10 @@ from knnmt_exp.combiners.kok import Kok
 from knnmt_exp.combiners.learned import Evidence
 from knnmt_exp.combiners.robust import Robust
 from knnmt_exp.compute.runtime import CPU
+from knnmt_exp.decoding.stepper import ModelStepper
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.growing import GrowingStore
+from knnmt_exp.memory.trail import Trail
 from tests import tiny
 from tests.stores import clustered
 
@@ -26,12 +28,13 @@ MODEL = torch.arange(1.0, 11)[None].div(55).log()
 KNN = Knn(k=8, lambda_=0.5, temperature=10, scale=30)
 
 
-def around_zero(keys, tokens=None, k=None):
-    """The neighbours of the origin among these keys."""
+def around_zero(keys, tokens=None, k=None, mean=0.0):
+    """The neighbours of the origin among these keys, late in a translation."""
     keys = torch.as_tensor(keys, dtype=torch.float32)
     store = GrowingStore(keys.shape[1], CPU)
     store.add(keys, torch.tensor(tokens or [0] * len(keys), dtype=torch.long))
-    return store.search(torch.zeros(1, keys.shape[1]), k or len(keys))
+    found = store.search(torch.zeros(1, keys.shape[1]), k or len(keys))
+    return replace(found, trail=Trail(found.distances[:, :1], torch.tensor([[mean]])))
 
 
 def test_token_zero_counts_among_the_distinct_tokens():
@@ -39,15 +42,43 @@ def test_token_zero_counts_among_the_distinct_tokens():
     assert found.distinct().tolist() == [[1, 1, 2, 2, 2, 3, 3, 3]]
 
 
-@pytest.mark.parametrize(("key", "expected"), [(0.0, 0.8), (4.0, 0.2943), (8.0, 0.0)])
-def test_the_gate_falls_with_the_nearest_distance(key, expected):
-    share = Gated(0.8, 10, tau=16, plausibility=0.5)(around_zero([[key]]), MODEL)
-    assert share.item() == pytest.approx(expected, abs=1e-4)
+@pytest.mark.parametrize(
+    ("key", "mean", "expected"),
+    [(0.0, 0.0, 0.8), (4.0, 20.0, 0.2943), (8.0, 0.0, 0.0), (2.0, 40.0, 0.2943), (0.0, 99.0, 0.8)],
+)
+def test_the_gate_falls_with_the_nearest_distance_and_the_mean_so_far(key, mean, expected):
+    gated = Gated(0.8, 10, reach=16, drift=20, plausibility=0.5)
+    assert gated(around_zero([[key]], mean=mean), MODEL).item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_trail_counts_the_first_distances_more_stepwise_or_at_once():
+    nearest = torch.tensor([[1.0], [4], [3]])
+    expected = [[4, 4], [7, 5.5], [4, 5]]
+    assert torch.cat(Trail.along(nearest), 1).tolist() == expected
+    mean = torch.zeros(1, 1)
+    stepwise = [torch.cat(Trail.extending(mean, nearest[[i]], i + 1), 1) for i in range(3)]
+    assert torch.cat(stepwise).tolist() == expected
+
+
+def test_each_hypothesis_keeps_its_own_trail(configure):
+    translator = pipeline.translator(configure(runtime={"precision": "fp32"}))
+    model, seen = translator.model, []
+    retrieval = replace(translator.retrieval, combiner=lambda n, _: seen.append(n) or n.softmax(1))
+    sources = model.tokenizer.encode_sources([source for source, _ in tiny.pairs(2, seed=3)])
+    stepper = ModelStepper(model.decoder, model.decoder.start(sources, 2, 4), retrieval)
+    with torch.inference_mode():
+        for tokens, parents in ([[0], [0]], [[0, 0], [0, 0]]), ([[5, 6], [7, 8]], [[0, 1], [1, 0]]):
+            stepper.log_probs(torch.tensor(tokens))
+            stepper.reorder(torch.tensor(parents))
+        stepper.keep(torch.tensor([1]))
+        stepper.log_probs(torch.tensor([[9, 9]]))
+    first, second, third = (found.trail.latest[:, 0] for found in seen)
+    torch.testing.assert_close(seen[2].trail.mean[:, 0], (first[1] + second[[3, 2]] + third) / 3)
 
 
 def test_the_gate_prefers_a_neighbour_that_the_model_finds_plausible():
     # The model gives tokens 0 and 8 odds of 1 to 9, and the square root of that is 1 to 3.
-    shares = Gated(0.8, 10, 16, plausibility=0.5)(around_zero([[0.0], [0.0]], [0, 8]), MODEL)
+    shares = Gated(0.8, 10, 16, 20, 0.5)(around_zero([[0.0], [0.0]], [0, 8]), MODEL)
     assert sorted(shares[0].tolist()) == pytest.approx([0.2, 0.6])
 
 
@@ -160,7 +191,7 @@ def trusting_kok():
 
 
 COMBINERS = {
-    "gated": lambda: Gated(0.9, 10, 100, 0.15),
+    "gated": lambda: Gated(0.9, 10, 100, 100, 0.15),
     "kmeans": lambda: KMeans(0.5, 10, 2),
     "adaptive": lambda: Adaptive(KNN),
     "robust": lambda: Robust(KNN, -torch.ones(3), 4),

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from knnmt_exp import pipeline
-from knnmt_exp.combiners.fixed import Fixed
+from knnmt_exp.combiners.gated import Gated
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.decoding.beam import BeamSearch, _Open
 from knnmt_exp.decoding.stepper import ModelStepper, Retrieval
@@ -34,7 +34,7 @@ def test_a_decoding_step_never_waits_for_the_device(family, device, model_folder
     )
     cache = AttentionCache(source, torch.ones(3, 5, dtype=torch.bool, device=device), slots=16)
     stepper = ModelStepper(
-        decoder, cache, Retrieval(retriever, retriever.store.owner, Fixed(0.5, 10), 8)
+        decoder, cache, Retrieval(retriever, retriever.store.owner, Gated(0.5, 10, 30, 30, 0.15), 8)
     )
     search = BeamSearch(4, 1.0, start=0, eos=1)
     batch = _Open.begin(torch.full((3,), 4, device=device), beams=4, longest=4)

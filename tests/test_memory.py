@@ -120,7 +120,8 @@ def test_without_faiss_the_message_names_the_extras(tmp_path, monkeypatch):
         retriever_of(store_of(tmp_path, clustered(50, 8)), factory="Flat")
 
 
-def test_the_scale_skips_the_same_sentence_and_duplicates(tmp_path):
+def test_the_scale_skips_the_same_sentence_and_duplicates(tmp_path, monkeypatch):
+    monkeypatch.setattr(scale, "MEASURABLE", 2)
     # Sentences (0, 1) and (4, 5): the nearest keys of the other one are 4, 3, 3 and 4 away.
     keys = torch.tensor([[0.0], [1], [4], [5]])
     once = store_of(tmp_path / "once", keys, sentence=2)
@@ -132,14 +133,16 @@ def test_the_scale_skips_the_same_sentence_and_duplicates(tmp_path):
 def test_the_scale_does_not_depend_on_the_size_of_the_store(tmp_path, monkeypatch):
     monkeypatch.setattr(scale, "CHUNK", 100)
     keys = torch.randn(20_000, 10, generator=torch.Generator().manual_seed(0))
-    scales = [store_of(tmp_path / str(n), keys[:n]).scale for n in (200, 2_000, 20_000)]
+    scales = [store_of(tmp_path / str(n), keys[:n]).scale for n in (500, 2_000, 20_000)]
     assert scales == pytest.approx([scales[1]] * 3, rel=0.15)
 
 
-def test_sentences_from_one_template_do_not_shrink_the_scale_to_nothing(tmp_path):
+def test_sentences_from_one_template_do_not_shrink_the_scale_to_nothing(tmp_path, monkeypatch):
     template = torch.tensor([[0.0], [10], [20]])
     keys = torch.cat([template, template + 1])  # the variance is 80.3, and the nearest key 1 away
-    assert store_of(tmp_path, keys, sentence=3).scale == pytest.approx(0.08 * 80.3)
+    assert store_of(tmp_path / "few", keys, sentence=3).scale == pytest.approx(0.27 * 80.3)
+    monkeypatch.setattr(scale, "MEASURABLE", 2)
+    assert store_of(tmp_path / "many", keys, sentence=3).scale == pytest.approx(0.08 * 80.3)
 
 
 def test_the_scale_follows_the_keys(tmp_path):

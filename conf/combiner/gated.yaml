@@ -1,4 +1,5 @@
 # Lambda fades as the nearest key gets farther away.
 name: gated
 reach: 1.5          # where it has fallen to 1/e, in multiples of the store's scale
+drift: 1.7          # the reach shrinks once a translation's mean distance passes so many scales
 plausibility: 0.15  # a neighbour's weight is multiplied by the model's probability to this power

@@ -1,13 +1,15 @@
 """The step that beam search drives: the model, then retrieval if there is any."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+import torch
 from torch import Tensor
 
 from knnmt_exp.combiners.base import Combiner, mix
 from knnmt_exp.memory.datastore import Owner
 from knnmt_exp.memory.neighbours import Searchable
+from knnmt_exp.memory.trail import Trail
 from knnmt_exp.nmt.step.cache import AttentionCache
 from knnmt_exp.nmt.step.decoder import Decoder, States
 
@@ -21,8 +23,10 @@ class Retrieval:
     combiner: Combiner
     k: int
 
-    def adjust(self, states: States, log_probs: Tensor) -> None:
-        neighbours = self.memory.search(getattr(states, self.owner.layer).flatten(0, 1), self.k)
+    def adjust(self, states: States, log_probs: Tensor, trail: Tensor, step: int) -> None:
+        """Change `log_probs` in place, and each hypothesis's mean distance in `trail`."""
+        found = self.memory.search(getattr(states, self.owner.layer).flatten(0, 1), self.k)
+        neighbours = replace(found, trail=Trail.extending(trail, found.distances[:, :1], step))
         mix(log_probs, neighbours, self.combiner(neighbours, log_probs))
 
     def only(self, sentences: Sequence[int]) -> "Retrieval":
@@ -35,10 +39,12 @@ class PerSentence:
 
     retrievals: tuple[Retrieval | None, ...]
 
-    def adjust(self, states: States, log_probs: Tensor) -> None:
-        for i, rows in enumerate(log_probs.chunk(len(self.retrievals))):
-            if retrieval := self.retrievals[i]:
-                retrieval.adjust(States(*(layer[i : i + 1] for layer in states)), rows)
+    def adjust(self, states: States, log_probs: Tensor, trail: Tensor, step: int) -> None:
+        rows, trails = (each.chunk(len(self.retrievals)) for each in (log_probs, trail))
+        for i, retrieval in enumerate(self.retrievals):
+            if retrieval:
+                own = States(*(layer[i : i + 1] for layer in states))
+                retrieval.adjust(own, rows[i], trails[i], step)
 
     def only(self, sentences: Sequence[int]) -> "PerSentence":
         return PerSentence(tuple(self.retrievals[i] for i in sentences))
@@ -49,17 +55,24 @@ class ModelStepper:
     decoder: Decoder
     cache: AttentionCache
     retrieval: Retrieval | PerSentence | None = None
+    step: int = field(default=0, init=False)
+    trail: Tensor = field(init=False)  # [sentences, beams]
 
     def log_probs(self, tokens: Tensor) -> Tensor:
+        if self.step == 0:
+            self.trail = torch.zeros_like(tokens, dtype=torch.float32)
+        self.step += 1
         states = self.decoder.step(tokens, self.cache)
         log_probs = self.decoder.log_probs(states)
         if self.retrieval:
-            self.retrieval.adjust(states, log_probs)
+            self.retrieval.adjust(states, log_probs, self.trail.view(-1, 1), self.step)
         return log_probs
 
     def reorder(self, parents: Tensor) -> None:
         self.cache.reorder(parents)
+        self.trail = self.trail.gather(1, parents)
 
     def keep(self, sentences: Tensor) -> None:
         self.cache.keep(sentences)
+        self.trail = self.trail[sentences]
         self.retrieval = self.retrieval and self.retrieval.only(sentences.tolist())

@@ -1,7 +1,7 @@
 """Why each token was chosen: the model's and the memory's view of it (Cao et al., Figure 1)."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from knnmt_exp.decoding.stepper import Retrieval
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
 from knnmt_exp.localisation.part import Pair
+from knnmt_exp.memory.trail import Trail
 from knnmt_exp.nmt.forced import logits, make_batch, tap
 from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.progress import progress
@@ -85,6 +86,7 @@ def _tokens(
     for name, (retrieval, origin) in memories.items():
         with tap(model.network, retrieval.owner.layer) as states:
             found = retrieval.memory.search(states(batch), retrieval.k)
+        found = replace(found, trail=Trail.along(found.distances[:, :1]))
         shares = retrieval.combiner(found, log_probs)
         weights = shares / shares.sum(1, keepdim=True).clamp_min(1e-38)
         for i, token in enumerate(target):

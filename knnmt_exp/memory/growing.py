@@ -9,10 +9,9 @@ from knnmt_exp.memory.exact import ExactIndex
 from knnmt_exp.memory.joint import nearest_of
 from knnmt_exp.memory.neighbours import Neighbours
 from knnmt_exp.memory.retriever import Retriever
+from knnmt_exp.memory.scale import SCALE_OF_SPREAD
 
 BLOCK = 2_048
-# A datastore's scale, as a share of its keys' total variance.
-SCALE_OF_SPREAD = 0.27
 
 
 class GrowingStore:

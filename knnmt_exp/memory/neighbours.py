@@ -6,6 +6,8 @@ from typing import Protocol
 
 from torch import Tensor
 
+from knnmt_exp.memory.trail import Trail
+
 
 class Searchable(Protocol):
     def search(self, queries: Tensor, k: int) -> "Neighbours": ...
@@ -23,6 +25,7 @@ class Neighbours:
     tokens: Tensor
     valid: Tensor
     keys: Callable[[], Tensor]  # fetches the [queries, k, width] keys
+    trail: Trail | None = None  # known while a sentence is translated
 
     @classmethod
     def found(

@@ -14,6 +14,9 @@ SHRINKAGE = 0.2
 DUPLICATE = 0.01
 # The least scale, as a share of the spread. Sentences made from one template lie far closer.
 FLOOR = 0.08
+# With fewer keys there is too little to measure, and the scale is a typical share of the spread.
+MEASURABLE = 500
+SCALE_OF_SPREAD = 0.27
 
 
 @torch.inference_mode()
@@ -37,6 +40,8 @@ def typical_distance(keys: np.ndarray, offsets: np.ndarray) -> float:
 
     sample = torch.from_numpy(keys[rows]).float()
     centre, spread = sample.mean(0), float(sample.var(0).sum())
+    if len(keys) < MEASURABLE:
+        return SCALE_OF_SPREAD * spread or 1.0
     sample -= centre
     distance_terms = frozen_linear(-2 * sample, sample.square().sum(1))
     nearest = torch.full((len(rows),), torch.inf)
