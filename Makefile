@@ -40,7 +40,7 @@ test-comet: install comet
 	.venv/bin/pytest -m comet $(ARGS)
 
 # A short demo and a translation, from a new environment outside the checkout.
-# FROM=git+file://$PWD checks an installation from git instead.
+# FROM=git+file://localhost$PWD checks an installation from git instead.
 test-wheel: private ELSEWHERE := $(shell mktemp -du)
 test-wheel: install
 	.venv/bin/hatchling build -t wheel -d $(ELSEWHERE)

@@ -151,6 +151,13 @@ def test_documents_fall_into_the_papers_buckets():
     assert len(layout.by_position["0-10"]) == 40
 
 
+def test_real_t5_small_follows_a_correction_as_the_readme_shows(tmp_path):
+    editor = pipeline.post_editor(pipeline.Settings(cache_dir=tmp_path))
+    assert "Ordner" in editor.translate("Save the table in the folder.")
+    editor.accept("Save the report in the folder.", "Sichere den Bericht im Ablagefach.")
+    assert editor.translate("Save the table in the folder.") == "Sichere die Tabelle im Ablagefach."
+
+
 def test_a_run_is_named_after_its_documents(cli, root):
     assert cli("stage=online", "data.root=null", "downstream=null", f"data.test={root}/law")[0] == 0
     (saved,) = Path().rglob("result.json")
