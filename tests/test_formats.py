@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knnmt_exp import pipeline
-from knnmt_exp.corpus.formats import read_corpus
-from knnmt_exp.corpus.formats.text import MAX_SEGMENT, Reading
+from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.text import MAX_SEGMENT, Reading
 from tests import memories, tiny
 from tests.memories import WRITERS, saved, table, tmx_of, tmx_unit
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from lxml import etree
 from translate.storage.pypo import pofile
 
-from knnmt_exp.corpus.formats.text import Reading
 from knnmt_exp.decoding.translator import Translation
+from knnmt_exp.engine.placeholders import same_placeholders
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats import read_document
+from knnmt_exp.formats.text import Reading
 from knnmt_exp.localisation.engine import Engine
-from knnmt_exp.localisation.files import read_document
-from knnmt_exp.localisation.placeholders import same_placeholders
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 from tests import memories
 from tests.memories import saved
@@ -58,7 +58,7 @@ def outcome(source, rule=german, pairs=(("Open it", "Öffne es"),), **options):
 def filled(path, content, rule=german):
     document = read_document(saved(path, content), Reading("en", "de"))
     engine = Engine(Scripted(rule), [("Open it", "Öffne es")])
-    return document.filled(engine.translate(document.sources))
+    return document.filled(engine.translate([each.text for each in document.segments]))
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 """A parallel corpus in memory."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
 
 from knnmt_exp.artifacts.digest import digest
+from knnmt_exp.formats.pair import Pair, normalised
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Corpus:
     targets: Sequence[str] = field(compare=False, repr=False)
     digest: str
     dropped: Mapping[str, int] = field(compare=False)  # entries of the file, by reason
+    details: str = field(default="", compare=False)  # a digest of all but the plain text
+    _pairs: Sequence[Pair] = field(default=(), compare=False, repr=False)  # if any has details
 
     @classmethod
     def of(
@@ -28,6 +30,20 @@ class Corpus:
         dropped: Mapping[str, int] | None = None,
     ) -> Self:
         return cls(name, sources, targets, digest([sources, targets]), dropped or {})
+
+    @classmethod
+    def of_pairs(
+        cls, name: str, pairs: Sequence[Pair], dropped: Mapping[str, int] | None = None
+    ) -> Self:
+        plain = cls.of(name, [p.source for p in pairs], [p.target for p in pairs], dropped)
+        if all(pair == Pair(pair.source, pair.target) for pair in pairs):
+            return plain
+        return replace(plain, details=digest([pair[2:] for pair in pairs]), _pairs=pairs)
+
+    def pairs(self) -> list[Pair]:
+        """Those of the filled lines, in order."""
+        every = self._pairs or map(Pair, self.sources, self.targets)
+        return [pair for pair in every if pair.source and pair.target]
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -43,14 +59,11 @@ class Corpus:
         end = next(islice(self.filled_lines(), pairs, None), None) if pairs else None
         if end is None:
             return self
+        if self._pairs:
+            return self.of_pairs(self.name, self._pairs[:end], self.dropped)
         return self.of(self.name, self.sources[:end], self.targets[:end], self.dropped)
 
     def seen_in(self, others: Sequence[str]) -> list[bool]:
         """For each line, whether its source is among the others."""
-        known = set(map(wording, others)) - {""}
-        return [wording(source) in known for source in self.sources]
-
-
-def wording(segment: str) -> str:
-    """Two segments are the same, word for word, if this is."""
-    return " ".join(unicodedata.normalize("NFC", segment).split())
+        known = set(map(normalised, others)) - {""}
+        return [normalised(source) in known for source in self.sources]

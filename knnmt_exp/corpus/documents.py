@@ -6,9 +6,9 @@ from itertools import cycle
 from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.corpus.formats import READERS, files_of, kind_of
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats import READERS, files_of, kind_of
 
 
 def read_documents(domain: Domain, split: Split, cuts: Sequence[int] = ()) -> list[Corpus]:

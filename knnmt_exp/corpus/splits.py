@@ -8,9 +8,10 @@ from pydantic import PositiveInt, field_validator
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.demo import demo_split
-from knnmt_exp.corpus.formats import files_of, read_corpus
-from knnmt_exp.corpus.formats.text import Reading
+from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats import files_of
+from knnmt_exp.formats.text import Reading
 from knnmt_exp.schema import settings
 
 Split = Literal["train", "dev", "test", "general"]

@@ -6,19 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Literal, NamedTuple
 
-from knnmt_exp.corpus.corpus import wording
 from knnmt_exp.decoding.translator import Translator
-from knnmt_exp.localisation.placeholders import (
+from knnmt_exp.engine.placeholders import (
     ICU_MESSAGE,
     INLINE_TAG,
     PLACEHOLDER,
     Masked,
     has_words,
-    peel,
     same_placeholders,
+    split_edges,
 )
+from knnmt_exp.formats.pair import Outcome, normalised
 from knnmt_exp.nmt.spelling import Spelling
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 
@@ -30,19 +29,11 @@ _ANY_STOP = r"(?<=[.!?;:]) ++"
 TRIES = ((None, True), ("X{}", True), ("[{}]", False), ("X{}", False), ("70{}", False))
 
 
-class Outcome(NamedTuple):
-    """An entry that is `untranslated` or `copied` has its source as its text."""
-
-    text: str
-    origin: Literal["memory", "model", "copied", "untranslated"]
-    problem: str = ""
-
-
 class Engine:
     def __init__(self, translator: Translator, pairs: Sequence[tuple[str, str]] = ()) -> None:
         """Of several `pairs` with one source, the last counts."""
         self.translator = translator
-        self._stored = {wording(source): target for source, target in pairs}
+        self._stored = {normalised(source): target for source, target in pairs}
         self._spelling = Spelling(translator.model.tokenizer)
         self._spelling.learn(target for _, target in pairs)
 
@@ -62,10 +53,12 @@ class Engine:
             yield from (before, core, after)
             return
         for part in _sentences(text):
-            yield from [part] if part == part.strip() and self._without_model(part) else peel(part)
+            yield from (
+                [part] if part == part.strip() and self._without_model(part) else split_edges(part)
+            )
 
     def _without_model(self, text: str) -> Outcome | None:
-        stored = self._stored.get(wording(text))
+        stored = self._stored.get(normalised(text))
         if stored and same_placeholders(text, stored):
             return Outcome(stored, "memory")
         if not has_words(text):

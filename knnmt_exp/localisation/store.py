@@ -16,10 +16,11 @@ import torch
 from knnmt_exp.artifacts.entry import MANIFEST
 from knnmt_exp.artifacts.files import new_folder, read_json, read_versioned, write_json
 from knnmt_exp.artifacts.locks import lock_folder
-from knnmt_exp.corpus.corpus import Corpus, wording
+from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.tokens import Tokens, write_tokens
 from knnmt_exp.decoding.translator import owner_of
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.pair import normalised
 from knnmt_exp.localisation.part import PREFIX, Pair, Part, new_part, write_selection
 from knnmt_exp.memory.datastore import Datastore, Owner, Rows, write_datastore
 from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
@@ -82,17 +83,17 @@ class OwnedStore:
                 self._read()
             targets = self._current()
             for part in filter(len, self.parts):
-                current = [pair in targets[wording(pair.source)] for pair in part.pairs]
+                current = [pair in targets[normalised(pair.source)] for pair in part.pairs]
                 parts.append(open_retriever(part.path, part, settings, device))
                 visible.append(torch.from_numpy(part.rows_of(np.array(current))).to(device))
         return JointRetriever(parts, visible)
 
     def _current(self) -> dict[str, set[Pair]]:
         """For each source, the pairs of its latest edition."""
-        latest = {wording(pair.source): pair.edition for pair in self.pairs}
+        latest = {normalised(pair.source): pair.edition for pair in self.pairs}
         current = defaultdict(set)
         for pair in self.pairs:
-            if pair.edition == latest[source := wording(pair.source)]:
+            if pair.edition == latest[source := normalised(pair.source)]:
                 current[source].add(pair)
         return current
 
@@ -111,12 +112,12 @@ class OwnedStore:
         with self._changing():
             edition = 1 + max((pair.edition for pair in self.pairs), default=0)
             current = self._current()
-            given = {wording(corpus.sources[i]): i for i in corpus.filled_lines()}
+            given = {normalised(corpus.sources[i]): i for i in corpus.filled_lines()}
             pairs = [
                 Pair(corpus.sources[i], corpus.targets[i], edition)
                 for source, i in given.items()
-                if {wording(pair.target) for pair in current[source]}
-                != {wording(corpus.targets[i])}
+                if {normalised(pair.target) for pair in current[source]}
+                != {normalised(corpus.targets[i])}
             ]
             if pairs:
                 self._commit(self._merged([*self.parts, self._encoded(model, pairs)]))

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from knnmt_exp.corpus.languages import closest_code, same_language
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.languages import closest_code, same_language
 
 _LANGUAGE_TOKEN = re.compile(r"[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}")
 

@@ -8,19 +8,23 @@ from typing import Any
 
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import Step, parents
-from knnmt_exp.corpus.corpus import Corpus, wording
-from knnmt_exp.corpus.formats import READERS, files_of, kind_of, read_corpus
-from knnmt_exp.corpus.formats.text import require_segments
+from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
-from knnmt_exp.localisation import explanation
-from knnmt_exp.localisation.engine import Engine
-from knnmt_exp.localisation.files import (
+from knnmt_exp.formats import (
+    READERS,
     STANDARD,
     Document,
+    files_of,
+    kind_of,
     read_document,
     write_output,
 )
+from knnmt_exp.formats.pair import normalised
+from knnmt_exp.formats.text import require_segments
+from knnmt_exp.localisation import explanation
+from knnmt_exp.localisation.engine import Engine
 from knnmt_exp.localisation.part import Pair
 from knnmt_exp.localisation.store import OwnedStore
 from knnmt_exp.memory.datastore import Datastore
@@ -54,7 +58,7 @@ def load_engine(recipes: Recipes, cache: Cache) -> Engine:
 def translate_file(recipes: Recipes, cache: Cache) -> Result:
     output = _output(recipes, STANDARD)
     document = _input(recipes)
-    outcomes = load_engine(recipes, cache).translate(document.sources)
+    outcomes = load_engine(recipes, cache).translate([each.text for each in document.segments])
     content, outcomes = document.filled(outcomes)
     write_output(output, content)
     problems = [
@@ -83,7 +87,7 @@ def explain_steps(recipes: Recipes) -> list[Step[Any]]:
 def explain_file(recipes: Recipes, cache: Cache) -> Result:
     settings = recipes.settings
     output = _output(recipes, (settings.output_dir or Path()) / "explanation.html")
-    sources = [source.strip() for source in _input(recipes).sources if source.strip()]
+    sources = [each.text.strip() for each in _input(recipes).segments if each.text.strip()]
     if not 0 < len(sources) <= explanation.MAX_SENTENCES:
         raise UserError(
             f"stage=explain takes 1 to {explanation.MAX_SENTENCES} sentences, and got "
@@ -131,7 +135,7 @@ def remove_pairs(recipes: Recipes, cache: Cache) -> Result:
     is_corpus = kind_of(path) in READERS or all(map(Path.is_file, files_of(path, reading)))
 
     def names(pair: Pair) -> set[object]:
-        sides = wording(pair.source), wording(pair.target)
+        sides = normalised(pair.source), normalised(pair.target)
         return {sides} if is_corpus else set(sides)
 
     if is_corpus:
@@ -139,7 +143,7 @@ def remove_pairs(recipes: Recipes, cache: Cache) -> Result:
         pairs = (Pair(corpus.sources[i], corpus.targets[i]) for i in corpus.filled_lines())
         named = set().union(*map(names, pairs))
     else:
-        named = {wording(line) for line in _input(recipes).sources if line.strip()}
+        named = {normalised(line.text) for line in _input(recipes).segments if line.text.strip()}
     absent = named.difference(*map(names, store.pairs))
     removed = store.remove(lambda pair: not named.isdisjoint(names(pair)))
     if not removed:
@@ -163,7 +167,7 @@ def _pairs(recipes: Recipes) -> Corpus:
 def _input(recipes: Recipes) -> Document:
     settings = recipes.settings
     document = read_document(settings.input, settings.data.reading)
-    require_segments(f"input={settings.input}", document.sources)
+    require_segments(f"input={settings.input}", (each.text for each in document.segments))
     return document
 
 

@@ -13,8 +13,8 @@ from knnmt_exp.artifacts.step import Step, lineage, parents
 from knnmt_exp.combiners.base import KnnSettings
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats import STANDARD
 from knnmt_exp.localisation.engine import Engine
-from knnmt_exp.localisation.files import STANDARD
 from knnmt_exp.localisation.store import OwnedStore
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.online.editor import PostEditor

@@ -10,8 +10,8 @@ import jinja2
 import matplotlib
 
 from knnmt_exp.artifacts.files import write_text
-from knnmt_exp.corpus.formats.text import read_lines
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.text import read_lines
 from knnmt_exp.report import figures, formats
 from knnmt_exp.report.domains import differences
 from knnmt_exp.report.online import bucket_tables, position_plot

@@ -34,7 +34,7 @@ def has_words(text: str) -> bool:
     return any(map(str.isalpha, PLACEHOLDER.sub("", text)))
 
 
-def peel(text: str) -> tuple[str, str, str]:
+def split_edges(text: str) -> tuple[str, str, str]:
     """The spaces and tags at the start, what lies between, and those at the end."""
     runs = list(_OUTER.finditer(text))
     start = runs[0].end() if runs and runs[0].start() == 0 else 0

@@ -4,8 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from typing import TypeVar
 
 import langcodes
+
+from knnmt_exp.formats.text import Reading
+
+Side = TypeVar("Side")
 
 
 def closest_code(language: str, codes: Collection[str | None]) -> str | None:
@@ -44,9 +49,9 @@ def language_named(heading: str) -> str | None:
     return None
 
 
-def pair_of(texts: Mapping[str, str], src: str, tgt: str) -> tuple[str, str] | str:
+def sides_of(texts: Mapping[str, Side], reading: Reading) -> tuple[Side, Side] | str:
     """The source and the target among texts by language, or why they are not there."""
-    source, target = closest_code(src, texts), closest_code(tgt, texts)
+    source, target = closest_code(reading.src, texts), closest_code(reading.tgt, texts)
     if source and target and source != target:
         return texts[source], texts[target]
     return "untranslated" if source and len(texts) == 1 else "other_languages"

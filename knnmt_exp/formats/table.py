@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from knnmt_exp.corpus.formats.text import MAX_SEGMENT, Entry, Reading, read_text, split_lines
-from knnmt_exp.corpus.languages import closest_code, language_named
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.languages import closest_code, language_named
+from knnmt_exp.formats.pair import Entry, Pair
+from knnmt_exp.formats.text import MAX_SEGMENT, Reading, read_text, split_lines
 
 SEPARATORS = "\t;,|"
 HEADER_WITHIN = 20  # rows
@@ -49,7 +50,7 @@ def entries(path: Path, reading: Reading) -> Iterator[Entry]:
             if len(row) > layout.width:
                 raise csv.Error(f"{len(row)} cells, where {layout.width} are expected")
             row += [""] * (layout.width - len(row))
-            yield row[layout.source], row[layout.target]
+            yield Pair(row[layout.source], row[layout.target])
     except csv.Error as error:
         raise UserError(
             f"{path}, near row {number}: {error}. Name each column in a header, and put cells "

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from knnmt_exp.corpus.formats.text import Entry, Reading, read_lines
-from knnmt_exp.corpus.languages import pair_of
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.languages import sides_of
+from knnmt_exp.formats.pair import Entry, Pair
+from knnmt_exp.formats.text import Reading, read_lines
 
 
 class _Record(BaseModel):
@@ -25,4 +26,5 @@ def entries(path: Path, reading: Reading) -> Iterator[Entry]:
                 f"Line {number} of {path}: {error.errors()[0]['msg']}. Each line should be "
                 f'{{"translation": {{"{reading.src}": "...", "{reading.tgt}": "..."}}}}.'
             ) from None
-        yield pair_of({code: text or "" for code, text in texts.items()}, reading.src, reading.tgt)
+        found = sides_of({code: text or "" for code, text in texts.items()}, reading)
+        yield found if isinstance(found, str) else Pair(*found)

@@ -2,19 +2,20 @@
 
 import gzip
 import re
+import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import webencodings
 
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.pair import Outcome, Segment
 
 MAX_SEGMENT = 1_000_000  # characters
 MAX_NESTING = 256  # levels; libxml2's own limit
-
-Entry = tuple[str, str] | str  # a source and its target, or the reason to leave the entry out
+STANDARD = Path("-")
 
 
 class Reading(NamedTuple):
@@ -90,3 +91,17 @@ def require_segments(name: Path | str, segments: Iterable[str]) -> None:
                 f"Segment {number} of {name} has {len(segment):,} characters, and the limit is "
                 f"{MAX_SEGMENT:,}. Split it into sentences."
             )
+
+
+class TextDocument:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        if path == STANDARD:
+            text = decode(sys.stdin.buffer.read(), "Standard input", reading.encoding)
+        else:
+            text = decode(read_bytes(path), path, reading.encoding)
+        self.segments = list(map(Segment, split_lines(text)))
+        self.places = [f"line {number + 1}" for number in range(len(self.segments))]
+
+    def filled(self, outcomes: Sequence[Outcome]) -> tuple[bytes, list[Outcome]]:
+        lines = (" ".join(outcome.text.splitlines()).rstrip() for outcome in outcomes)
+        return "".join(f"{line}\n" for line in lines).encode(), list(outcomes)

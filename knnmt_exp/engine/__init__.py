@@ -1,0 +1,1 @@
+"""Translation for people: exact matches, protected text, checks and corrections."""
