@@ -14,6 +14,7 @@ from benchmarks import (
     revisers,
     scale,
 )
+from knnmt_exp.compute.runtime import set_up_process
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline import Settings
 
@@ -60,6 +61,7 @@ def settings_of(given: argparse.Namespace) -> Settings:
 def main() -> None:
     given = parse_arguments()
     settings, peers = settings_of(given), not given.quick
+    set_up_process(settings.runtime)
     runs = {
         "decoding": lambda path: decoding.run(settings, path, given.sentences, given.rounds, peers),
         "combiners": lambda path: combiners.run(settings, path, given.sentences, given.rounds),

@@ -9,6 +9,7 @@ import torch
 from benchmarks.harness import Row, changed, publish, race
 from knnmt_exp import pipeline
 from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.memory.retriever import Retriever
 from knnmt_exp.pipeline import Settings
@@ -41,7 +42,9 @@ def true_distances(keys: np.ndarray, queries: torch.Tensor, ids: np.ndarray) -> 
 
 def _search(retriever: Retriever, queries: torch.Tensor) -> np.ndarray:
     batches = queries.to(retriever.device).split(128)  # about one decoding step's worth
-    found = map_batches(partial(retriever.index.search, k=K), batches, retriever.device)
+    found = map_batches(
+        partial(retriever.index.search, k=K), batches, Runtime(device=retriever.device)
+    )
     return torch.cat([ids for _, (_, ids) in found]).cpu().numpy()
 
 

@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.harness import fresh_process, publish, seconds
 from knnmt_exp.artifacts.files import open_array
-from knnmt_exp.compute.runtime import Runtime, RuntimeSettings, start
+from knnmt_exp.compute.runtime import Runtime, RuntimeSettings, resolve, set_up_process
 from knnmt_exp.memory.datastore import Datastore, Owner, Rows, write_datastore
 from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
 from knnmt_exp.revision.methods import DEFAULTS
@@ -97,8 +97,9 @@ def _measure(stage: str, folder: Path, keys: int) -> tuple[float, float]:
             memory = process.memory_info()
             peak = max(peak, memory.rss - memory.shared)
 
+    set_up_process(RuntimeSettings())
     threading.Thread(target=watch, daemon=True).start()
-    time = seconds(partial(STAGES[stage], folder, keys, start(RuntimeSettings())))
+    time = seconds(partial(STAGES[stage], folder, keys, resolve(RuntimeSettings())))
     done.set()
     return time, peak / 1e9
 
@@ -132,4 +133,4 @@ def run(path: Path, keys: int, scratch: Path) -> None:
         for stage in small
     ]
     caption = f"Synthetic keys of width {WIDTH}. The stages of one size share a process."
-    publish(path, caption, start(RuntimeSettings()), rows)
+    publish(path, caption, resolve(RuntimeSettings()), rows)

@@ -117,7 +117,7 @@ def test_a_broken_build_leaves_nothing_loadable_and_loses_nothing(tmp_path, mish
 
 @pytest.mark.parametrize(
     ("needs", "message"),
-    [(Cost(disk=2e15), "2.00PB of disk"), (Cost(memory=3e15), "3.00PB of memory")],
+    [(Cost(disk=2e15), "2.00PB of disk"), (Cost(ram=3e15), "3.00PB of memory")],
 )
 def test_a_job_that_cannot_fit_is_refused_before_any_of_it_is_built(tmp_path, needs, message):
     with Cache(tmp_path) as cache, pytest.raises(UserError, match=message):

@@ -1,5 +1,6 @@
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knnmt_exp.compute.kernels import frozen_linear, top_k
+from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.decoding.beam import BeamSearch
 
@@ -19,8 +21,8 @@ class Bigrams:
     def __init__(self, tables):
         self.tables = torch.as_tensor(tables).log()
 
-    def log_probs(self, tokens):
-        return self.tables.take_along_dim(tokens[:, :, None], 1).flatten(0, 1)
+    def candidates(self, tokens, n):
+        return top_k(self.tables.take_along_dim(tokens[:, :, None], 1).flatten(0, 1), n)
 
     def reorder(self, parents):
         pass
@@ -96,13 +98,17 @@ def test_a_frozen_linear_equals_the_plain_product(dtype):
     torch.testing.assert_close(found, x @ weight.T + bias, atol=tolerance, rtol=0)
 
 
-def test_workers_have_one_thread_each_and_keep_the_order():
+def test_workers_have_one_thread_each_keep_the_order_and_may_nest():
+    runtime = Runtime(threads=3)
+
+    def work(n):
+        return sum(m for _, m in map_batches(abs, range(n), runtime)), torch.get_num_threads()
+
     torch.set_num_threads(2)
     try:
-        found = list(
-            map_batches(lambda n: (-n, torch.get_num_threads()), range(20), torch.device("cpu"))
-        )
-        assert torch.get_num_threads() == 2
+        found = list(map_batches(work, range(20), runtime))
+        with ThreadPoolExecutor(1) as newcomer:
+            assert torch.get_num_threads() == newcomer.submit(torch.get_num_threads).result() == 2
     finally:
         torch.set_num_threads(1)
-    assert found == [(n, (-n, 1)) for n in range(20)]
+    assert found == [(n, (n * (n - 1) // 2, 1)) for n in range(20)]

@@ -65,13 +65,13 @@ def test_each_hypothesis_keeps_its_own_trail(configure):
     model, seen = translator.model, []
     retrieval = replace(translator.retrieval, combiner=lambda n, _: seen.append(n) or n.softmax(1))
     sources = model.tokenizer.encode_sources([source for source, _ in tiny.pairs(2, seed=3)])
-    stepper = ModelStepper(model.decoder, model.decoder.start(sources, 2, 4), retrieval)
+    stepper = ModelStepper(model.decoder.start(sources, 2, 4), retrieval)
     with torch.inference_mode():
         for tokens, parents in ([[0], [0]], [[0, 0], [0, 0]]), ([[5, 6], [7, 8]], [[0, 1], [1, 0]]):
-            stepper.log_probs(torch.tensor(tokens))
+            stepper.candidates(torch.tensor(tokens), 1)
             stepper.reorder(torch.tensor(parents))
         stepper.keep(torch.tensor([1]))
-        stepper.log_probs(torch.tensor([[9, 9]]))
+        stepper.candidates(torch.tensor([[9, 9]]), 1)
     first, second, third = (found.trail.latest[:, 0] for found in seen)
     torch.testing.assert_close(seen[2].trail.mean[:, 0], (first[1] + second[[3, 2]] + third) / 3)
 

@@ -32,10 +32,10 @@ def test_stepwise_states_equal_teacher_forced_ones(family, model_folder):
     sources, targets = tokenizer.encode_sources(SOURCES), tokenizer.encode_targets(TARGETS)
     batch = make_batch(sources, targets, tokenizer.prompt, tokenizer.pad)
     inputs = batch.decoder_input[:, len(tokenizer.prompt) - 1 :]
-    cache = decoder.start(sources, beams=1, max_length=inputs.shape[1])
-    steps = [decoder.step(column[:, None], cache) for column in inputs.T]
+    session = decoder.start(sources, beams=1, max_length=inputs.shape[1])
+    steps = [session.step(column[:, None]) for column in inputs.T]
     for layer in ("ffn_input", "decoder_output"):
-        stepwise = torch.cat([getattr(states, layer) for states in steps], 1)
+        stepwise = torch.stack([step.state(layer) for step in steps], 1)
         real = torch.cat([row[: len(ids)] for row, ids in zip(stepwise, targets, strict=True)])
         with tap(model.network, layer) as forced:
             torch.testing.assert_close(real, forced(batch), atol=2e-4, rtol=2e-4)
@@ -46,6 +46,20 @@ def test_stepwise_states_equal_teacher_forced_ones(family, model_folder):
         use_cache=False,
     ).logits.flatten(0, 1)
     torch.testing.assert_close(logits(model.network, real), whole[batch.places], atol=1e-3, rtol=0)
+    found = dict(model.force([*sources, sources[0]], [*targets, []], "decoder_output"))
+    assert sorted(found) == list(range(len(targets)))
+    keys, confidence, best, best_confidence = map(
+        torch.cat, zip(*(found[i] for i in sorted(found)), strict=True)
+    )
+    scores = whole[batch.places]
+    if family == "marian":
+        scores[:, tokenizer.pad] = -torch.inf
+    expected = scores.log_softmax(1)
+    torch.testing.assert_close(keys.float(), real, atol=1e-2, rtol=1e-2)
+    of_labels = expected.gather(1, batch.labels[:, None])[:, 0]
+    torch.testing.assert_close(confidence, of_labels, atol=1e-3, rtol=0)
+    torch.testing.assert_close(best_confidence, expected.amax(1), atol=1e-3, rtol=0)
+    assert best.tolist() == expected.argmax(1).tolist()
 
 
 @each_family

@@ -12,6 +12,7 @@ from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.step.cache import AttentionCache
+from knnmt_exp.nmt.step.decoder import LeanSession
 from tests import tiny
 from tests.stores import clustered, retriever_of, store_of
 
@@ -34,7 +35,8 @@ def test_a_decoding_step_never_waits_for_the_device(family, device, model_folder
     )
     cache = AttentionCache(source, torch.ones(3, 5, dtype=torch.bool, device=device), slots=16)
     stepper = ModelStepper(
-        decoder, cache, Retrieval(retriever, retriever.store.owner, Gated(0.5, 10, 30, 30, 0.15), 8)
+        LeanSession(decoder, cache),
+        Retrieval(retriever, retriever.store.owner, Gated(0.5, 10, 30, 30, 0.15), 8),
     )
     search = BeamSearch(4, 1.0, start=0, eos=1)
     batch = _Open.begin(torch.full((3,), 4, device=device), beams=4, longest=4)

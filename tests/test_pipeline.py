@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import sacrebleu
-import torch
 
 from knnmt_exp import pipeline
 from knnmt_exp.artifacts import budget
@@ -173,11 +172,8 @@ def test_threads_do_not_change_the_output(configure):
     translator = pipeline.translator(configure(search={"batch_tokens": 60}))
     sources = [source for source, _ in tiny.pairs(20, seed=9)]
     alone = translator.translate(sources)
-    torch.set_num_threads(2)
-    try:
-        assert translator.translate(sources) == alone
-    finally:
-        torch.set_num_threads(1)
+    shared = pipeline.translator(configure(search={"batch_tokens": 60}, runtime={"threads": 2}))
+    assert shared.translate(sources) == alone
 
 
 def test_climbing_finds_a_peak_within_its_budget():

@@ -13,11 +13,11 @@ from knnmt_exp.errors import UserError
 
 @dataclass(frozen=True)
 class Cost:
-    """Estimated bytes. `disk` stays used; `scratch` disk and `memory` are given back."""
+    """Estimated bytes. `disk` stays used; `scratch` disk and `ram` are given back."""
 
     disk: float = 0
     scratch: float = 0
-    memory: float = 0
+    ram: float = 0
 
 
 def in_bytes(size: float) -> str:
@@ -26,11 +26,11 @@ def in_bytes(size: float) -> str:
 
 def require_room(costs: Sequence[tuple[str, Cost]], folder: Path) -> Cost:
     """Return the cost of the named steps run one after another, if the machine can bear it."""
-    hungriest, peak = max(costs, key=lambda named: named[1].memory)
+    hungriest, peak = max(costs, key=lambda named: named[1].ram)
     total = Cost(
         disk=sum(cost.disk for _, cost in costs),
         scratch=max(cost.scratch for _, cost in costs),
-        memory=peak.memory,
+        ram=peak.ram,
     )
     free = shutil.disk_usage(folder).free
     if total.disk + total.scratch > free:
@@ -40,9 +40,9 @@ def require_room(costs: Sequence[tuple[str, Cost]], folder: Path) -> Cost:
             "disk, or use fewer pairs with data.max_train=."
         )
     available = psutil.virtual_memory().available
-    if total.memory > available:
+    if total.ram > available:
         raise UserError(
-            f"Building {hungriest} needs about {in_bytes(total.memory)} of memory, and "
+            f"Building {hungriest} needs about {in_bytes(total.ram)} of memory, and "
             f"{in_bytes(available)} is available. Run fewer jobs at once, or use a smaller model "
             "or fewer pairs with data.max_train=."
         )

@@ -63,7 +63,7 @@ class Cache:
                 "To build: %d artefact(s), about %s of disk and %s of memory",
                 len(missing),
                 in_bytes(total.disk + total.scratch),
-                in_bytes(total.memory),
+                in_bytes(total.ram),
             )
         for step in steps:
             self.folder(step)

@@ -15,6 +15,7 @@ from knnmt_exp.cli import display
 from knnmt_exp.cli.dashboard import make_dashboard
 from knnmt_exp.cli.launching import share_of_machine, sweep_of
 from knnmt_exp.cli.tracking import WandbSettings, tracked
+from knnmt_exp.compute.runtime import set_up_process
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline.settings import Settings
 from knnmt_exp.pipeline.stages import plan, run
@@ -88,6 +89,7 @@ def _run_stage(command: Command, wanted: Settings, output_dir: Path) -> None:
         tracked(command.wandb, command.stage, wanted, sweep) as report_to_wandb,
         share_of_machine(HydraConfig.get(), wanted.runtime) as runtime,
     ):
+        set_up_process(runtime)
         try:
             result = run(command.stage, replace(wanted, runtime=runtime), sweep=sweep)
         except torch.OutOfMemoryError:

@@ -28,6 +28,7 @@ class Runtime:
 
     precision: Precision = "fp32"
     device: torch.device = field(default=CPU, compare=False)
+    threads: int = field(default_factory=torch.get_num_threads, compare=False)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -37,24 +38,36 @@ class Runtime:
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
+    @property
+    def for_training(self) -> "Runtime":
+        """The runtime that training, and the recipes of what it makes, go by."""
+        return self
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
 
 
-def start(wanted: RuntimeSettings) -> Runtime:
-    """Resolve the settings, and set up this process's threads and allocator."""
+def resolve(wanted: RuntimeSettings) -> Runtime:
+    """What each `auto` means on this machine. It changes nothing."""
     gpus = torch.cuda.device_count()
     device = torch.device(("cuda" if gpus else "cpu") if wanted.device == "auto" else wanted.device)
     if device.type == "cuda":
         if (device.index or 0) >= gpus:
             raise UserError(f"torch sees {gpus} GPU(s), so not {device}. Try runtime.device=auto.")
-        torch.cuda.set_device(device := torch.device("cuda", device.index or 0))
-    if wanted.threads != "auto":
-        torch.set_num_threads(wanted.threads)
+        device = torch.device("cuda", device.index or 0)
+    threads = torch.get_num_threads() if wanted.threads == "auto" else wanted.threads
+    fastest: Precision = "bf16" if has_bf16(device) else "fp32"
+    return Runtime(fastest if wanted.precision == "auto" else wanted.precision, device, threads)
+
+
+def set_up_process(wanted: RuntimeSettings) -> None:
+    """Set the whole process's threads, device and allocator. Only an entry point should."""
+    runtime = resolve(wanted)
+    if runtime.on_gpu:
+        torch.cuda.set_device(runtime.device)
+    torch.set_num_threads(runtime.threads)
     _keep_freed_memory()
     release_freed_memory()  # what an earlier job freed must count as available
-    fastest: Precision = "bf16" if has_bf16(device) else "fp32"
-    return Runtime(fastest if wanted.precision == "auto" else wanted.precision, device)
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -6,12 +6,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from knnmt_exp.compute.kernels import top_k
-
 
 class Stepper(Protocol):
-    def log_probs(self, tokens: Tensor) -> Tensor:
-        """From the [sentences, beams] latest tokens to [sentences x beams, vocabulary]."""
+    def candidates(self, tokens: Tensor, n: int) -> tuple[Tensor, Tensor]:
+        """From the [sentences, beams] latest tokens to each hypothesis's best next ones.
+
+        Returns [sentences x beams, n] log-probabilities and distinct tokens, best first.
+        """
 
     def reorder(self, parents: Tensor) -> None:
         """Beam b of sentence s now continues its beam `parents[s, b]`."""
@@ -81,10 +82,10 @@ class BeamSearch:
         if position == 0:
             latest = torch.full_like(latest, self.start)
         # A beam has one way to end, so its best beams + 1 tokens hold all that can matter.
-        log_probs, tokens = top_k(stepper.log_probs(latest), self.beams + 1)
+        log_probs, tokens = stepper.candidates(latest, self.beams + 1)
         per_beam = tokens.shape[1]
         scores = (batch.scores.view(-1, 1) + log_probs).view(len(latest), -1)
-        tokens = tokens.view(len(latest), -1)  # [sentences, beams x per_beam]
+        tokens = tokens.reshape(len(latest), -1)  # [sentences, beams x per_beam]
 
         def extended(choices: Tensor) -> Tensor:
             paths = batch.tokens.take_along_dim((choices // per_beam)[:, :, None], 1)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from knnmt_exp.combiners.base import Combiner, mix
+from knnmt_exp.compute.kernels import top_k
 from knnmt_exp.memory.datastore import Owner
 from knnmt_exp.memory.neighbours import Searchable
 from knnmt_exp.memory.trail import Trail
-from knnmt_exp.nmt.step.cache import AttentionCache
-from knnmt_exp.nmt.step.decoder import Decoder, States
+from knnmt_exp.nmt.session import Prediction, Session
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Retrieval:
     combiner: Combiner
     k: int
 
-    def adjust(self, states: States, log_probs: Tensor, trail: Tensor, step: int) -> None:
+    def adjust(self, states: Prediction, log_probs: Tensor, trail: Tensor, step: int) -> None:
         """Change `log_probs` in place, and each hypothesis's mean distance in `trail`."""
-        found = self.memory.search(getattr(states, self.owner.layer).flatten(0, 1), self.k)
+        found = self.memory.search(states.state(self.owner.layer), self.k)
         neighbours = replace(found, trail=Trail.extending(trail, found.distances[:, :1], step))
         mix(log_probs, neighbours, self.combiner(neighbours, log_probs))
 
@@ -39,11 +39,11 @@ class PerSentence:
 
     retrievals: tuple[Retrieval | None, ...]
 
-    def adjust(self, states: States, log_probs: Tensor, trail: Tensor, step: int) -> None:
+    def adjust(self, states: Prediction, log_probs: Tensor, trail: Tensor, step: int) -> None:
         rows, trails = (each.chunk(len(self.retrievals)) for each in (log_probs, trail))
         for i, retrieval in enumerate(self.retrievals):
             if retrieval:
-                own = States(*(layer[i : i + 1] for layer in states))
+                own = states.rows(slice(i * len(rows[i]), (i + 1) * len(rows[i])))
                 retrieval.adjust(own, rows[i], trails[i], step)
 
     def only(self, sentences: Sequence[int]) -> "PerSentence":
@@ -52,27 +52,26 @@ class PerSentence:
 
 @dataclass
 class ModelStepper:
-    decoder: Decoder
-    cache: AttentionCache
+    session: Session
     retrieval: Retrieval | PerSentence | None = None
     step: int = field(default=0, init=False)
     trail: Tensor = field(init=False)  # [sentences, beams]
 
-    def log_probs(self, tokens: Tensor) -> Tensor:
+    def candidates(self, tokens: Tensor, n: int) -> tuple[Tensor, Tensor]:
         if self.step == 0:
             self.trail = torch.zeros_like(tokens, dtype=torch.float32)
         self.step += 1
-        states = self.decoder.step(tokens, self.cache)
-        log_probs = self.decoder.log_probs(states)
+        states = self.session.step(tokens)
+        log_probs = vars(states)["_log_probs"]
         if self.retrieval:
             self.retrieval.adjust(states, log_probs, self.trail.view(-1, 1), self.step)
-        return log_probs
+        return top_k(log_probs, n)
 
     def reorder(self, parents: Tensor) -> None:
-        self.cache.reorder(parents)
+        self.session.reorder(parents)
         self.trail = self.trail.gather(1, parents)
 
     def keep(self, sentences: Tensor) -> None:
-        self.cache.keep(sentences)
+        self.session.keep(sentences)
         self.trail = self.trail[sentences]
         self.retrieval = self.retrieval and self.retrieval.only(sentences.tolist())

@@ -107,13 +107,13 @@ class Translator:
 
         def run(batch: list[int]) -> list[list[int]]:
             limits = [self.limit(sources[i]) for i in batch]
-            cache = decoder.start([sources[i] for i in batch], search.beams, max(limits))
-            stepper = ModelStepper(decoder, cache, self._only(batch))
+            session = decoder.start([sources[i] for i in batch], search.beams, max(limits))
+            stepper = ModelStepper(session, self._only(batch))
             return search(stepper, torch.tensor(limits, device=runtime.device))
 
         outputs: dict[int, list[int]] = {}
         with progress("translating", len(sources), "sentences") as bar:
-            for batch, found in map_batches(run, self.batches(sources), runtime.device):
+            for batch, found in map_batches(run, self.batches(sources), runtime):
                 outputs.update(zip(batch, found, strict=True))
                 bar.update(len(batch))
         return [outputs[i] for i in range(len(sources))]

@@ -57,11 +57,11 @@ class IndexPlan:
     def cost(self, keys: int, width: int, on_gpu: bool) -> Cost:
         factory = self.factory_for(keys, width)
         if factory == EXACT:
-            return Cost(memory=0 if on_gpu else 6 * keys * width)  # in fp16, and packed in fp32
+            return Cost(ram=0 if on_gpu else 6 * keys * width)  # in fp16, and packed in fp32
         index = approximate.empty_index(factory, width)
         codes = keys * approximate.code_bytes(index)
         sample = 10 * width * min(keys, approximate.training_keys(index))
-        return Cost(disk=codes, memory=max(sample, 2 * codes))  # lists grow by doubling
+        return Cost(disk=codes, ram=max(sample, 2 * codes))  # lists grow by doubling
 
     def write(self, folder: Path, store: Datastore) -> None:
         factory = self.factory_for(len(store), store.width)

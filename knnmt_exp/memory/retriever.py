@@ -6,6 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.neighbours import Neighbours
@@ -39,6 +40,6 @@ class Retriever:
             return self.search(queries.keys_at(rows), k)
 
         with progress("searching", len(queries), "keys") as bar:
-            for rows, neighbours in map_batches(search, chunks, self.device):
+            for rows, neighbours in map_batches(search, chunks, Runtime(device=self.device)):
                 yield rows, neighbours
                 bar.update(len(neighbours.ids))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
@@ -12,9 +11,9 @@ from knnmt_exp.artifacts.digest import digest, file_digest
 from knnmt_exp.artifacts.files import read_json
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.families import family_of
+from knnmt_exp.nmt.session import KeyLayer
 from knnmt_exp.schema import settings
 
-KeyLayer = Literal["ffn_input", "decoder_output"]
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".spm", ".txt")
 
 

@@ -2,19 +2,18 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from knnmt_exp.corpus.tokens import Tokens
-from knnmt_exp.nmt.checkpoint import KeyLayer
-from knnmt_exp.nmt.families import Parts
-
-Ids = Sequence[Sequence[int]]
+from knnmt_exp.nmt.families import family_of
+from knnmt_exp.nmt.session import Ids, KeyLayer
+from knnmt_exp.nmt.step.decoder import padded
 
 
 class Batch(NamedTuple):
@@ -26,13 +25,6 @@ class Batch(NamedTuple):
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device) for tensor in self))
-
-
-def padded(sentences: Ids, pad: int) -> tuple[Tensor, Tensor]:
-    """The ids as one tensor, and the mask of the real ones."""
-    ids = pad_sequence([torch.tensor(ids) for ids in sentences], True, pad)
-    lengths = torch.tensor([len(sentence) for sentence in sentences])
-    return ids, torch.arange(ids.shape[1]) < lengths[:, None]
 
 
 def make_batch(sources: Ids, targets: Ids, prompt: Sequence[int], pad: int) -> Batch:
@@ -51,42 +43,55 @@ def batch_of(tokens: Tokens, sentences: Sequence[int], prompt: Sequence[int], pa
 
 
 class _Reached(Exception):
-    """Carries a module's input out of the forward pass, which then skips all that follows."""
+    """Ends a forward pass at the last layer that is wanted."""
 
 
 @contextmanager
 def tap(network: Any, layer: KeyLayer) -> Iterator[Callable[[Batch], Tensor]]:
     """Yield a function from a batch to its [tokens, width] states. Threads may share it."""
-    parts = Parts(network)
-    inside, thread = layer == "ffn_input", threading.local()
+    yield lambda batch: forced_states(network, batch, layer)[layer]
 
-    def stop(_module: object, inputs: tuple[Tensor, ...]) -> None:
-        if getattr(thread, "asked", False):  # any other forward pass goes through untouched
-            raise _Reached(inputs[0])
 
-    def states(batch: Batch) -> Tensor:
-        thread.asked = True
-        try:
-            # FSMT masks later tokens only when given input_ids and use_cache=False.
-            network(
-                input_ids=batch.source,
-                attention_mask=batch.source_mask,
-                decoder_input_ids=batch.decoder_input,
-                use_cache=False,
-            )
-        except _Reached as reached:
-            found: Tensor = reached.args[0]
-        finally:
-            thread.asked = False
-        if inside and parts.family.time_first:
-            found = found.transpose(0, 1)
-        return found.flatten(0, 1).index_select(0, batch.places)
+def forced_states(
+    network: Any, batch: Batch, last: KeyLayer = "decoder_output"
+) -> dict[KeyLayer, Tensor]:
+    """The [tokens, width] states at each key layer up to the `last`."""
+    family, caller = family_of(network.config.model_type), threading.get_ident()
+    found: dict[KeyLayer, Tensor] = {}
 
-    with (parts.last_ffn if inside else parts.head).register_forward_pre_hook(stop):
-        yield states
+    def record(layer: KeyLayer, time_first: bool, _module: object, inputs: list[Tensor]) -> None:
+        if threading.get_ident() == caller:  # another thread's pass goes through untouched
+            states = inputs[0].transpose(0, 1) if time_first else inputs[0]
+            found[layer] = states.flatten(0, 1).index_select(0, batch.places)
+            if layer == last:
+                raise _Reached
+
+    feed_forward, head = family.last_feed_forward(network), family.head(network)
+    with (
+        feed_forward.register_forward_pre_hook(partial(record, "ffn_input", family.time_first)),
+        head.register_forward_pre_hook(partial(record, "decoder_output", False)),
+        suppress(_Reached),
+    ):
+        # FSMT masks later tokens only when given input_ids and use_cache=False.
+        network(
+            input_ids=batch.source,
+            attention_mask=batch.source_mask,
+            decoder_input_ids=batch.decoder_input,
+            use_cache=False,
+        )
+    return found
 
 
 def logits(network: Any, outputs: Tensor) -> Tensor:
     """Next-token logits from `decoder_output` states."""
-    parts = Parts(network)
-    return functional.linear(outputs, parts.head.weight, parts.logits_bias)
+    family = family_of(network.config.model_type)
+    return functional.linear(outputs, family.head(network).weight, family.logits_bias(network))
+
+
+def learned_parameters(network: Any) -> list[Any]:
+    """Freeze the sinusoids, which a saved model would get afresh, and return the rest."""
+    if not family_of(network.config.model_type).learns_positions:
+        for name, parameter in network.named_parameters():
+            if "embed_positions" in name:
+                parameter.requires_grad_(False)
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]

@@ -19,6 +19,9 @@ class Direction:
     tgt: str
     prefix: str | None = None
 
+    def goes(self, src: str, tgt: str) -> bool:
+        return same_language(self.src, src) and same_language(self.tgt, tgt)
+
 
 def required_code(language: str, codes: Collection[str]) -> str:
     code = closest_code(language, codes)
@@ -38,37 +41,14 @@ def language_tokens(tokenizer: Any) -> dict[str, int]:
     }
 
 
-def source_prefix(config: Any, tokenizer: Any, direction: Direction) -> str:
-    """T5's task prefix, or the target tag of a Marian model with many targets."""
-    if direction.prefix is not None:
-        return direction.prefix
-    if tags := getattr(tokenizer, "supported_language_codes", None):
-        return f">>{required_code(direction.tgt, [tag.strip('<>') for tag in tags])}<< "
-    if config.model_type != "t5":
-        return ""
-    tasks = getattr(config, "task_specific_params", None) or {}
-    for task, parameters in tasks.items():
-        named = re.fullmatch(r"translation_(\w+)_to_(\w+)", task)
-        if named and _goes(direction, *named.groups()):
-            return str(parameters["prefix"])
-    raise UserError(
-        f"This T5 model lists no task for {direction.src} to {direction.tgt}. Check data.src and "
-        'data.tgt, or give its prompt, as in model.prefix="translate English to German: ".'
-    )
-
-
 def check_direction(tokenizer: Any, config: Any, direction: Direction) -> None:
     """Refuse to run a one-way model (FSMT, Marian) on other languages."""
     pair = getattr(config, "langs", None) or [
         getattr(tokenizer, side, None) for side in ("source_lang", "target_lang")
     ]
     # Longer Marian codes may name groups of languages, which cannot be checked.
-    if all(code and len(code) == 2 for code in pair) and not _goes(direction, *pair):
+    if all(code and len(code) == 2 for code in pair) and not direction.goes(*pair):
         raise UserError(
             f"The model translates {pair[0]} to {pair[1]}, not {direction.src} to "
             f"{direction.tgt}. Set data.src={pair[0]} data.tgt={pair[1]}, or choose another model."
         )
-
-
-def _goes(direction: Direction, src: str, tgt: str) -> bool:
-    return same_language(direction.src, src) and same_language(direction.tgt, tgt)

@@ -1,9 +1,9 @@
 """A loaded translation model."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -12,14 +12,12 @@ from torch import Tensor
 
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
-from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, Tokens
+from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, Tokens, length_batches
 from knnmt_exp.nmt.checkpoint import Checkpoint, KeyLayer
-from knnmt_exp.nmt.families import Parts
-from knnmt_exp.nmt.forced import Batch, batch_of, logits, make_batch, tap
+from knnmt_exp.nmt.families import family_of
+from knnmt_exp.nmt.forced import Batch, batch_of, forced_states, logits, make_batch, tap
 from knnmt_exp.nmt.languages import Direction
-from knnmt_exp.nmt.step.bart import BartDecoder
-from knnmt_exp.nmt.step.decoder import Decoder
-from knnmt_exp.nmt.step.t5 import T5Decoder
+from knnmt_exp.nmt.session import Decoder
 from knnmt_exp.nmt.tokenizer import Tokenizer, pretrained
 from knnmt_exp.progress import progress
 
@@ -60,21 +58,72 @@ def fingerprint(network: Any) -> str:
     return hasher.hexdigest()[:24]
 
 
+class Sentences(Protocol):
+    """Token ids, such as a list of lists."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Sequence[int]: ...
+
+
+class Forced(NamedTuple):
+    """The model's view before each token of a known target. All are on the CPU."""
+
+    keys: Tensor  # [tokens, width], fp16
+    confidence: Tensor  # the token's log-probability
+    best: Tensor  # the model's likeliest token, int32
+    best_confidence: Tensor  # and that one's log-probability
+
+
 class Model:
     """A frozen network and its tokenizer, ready for inference."""
 
     def __init__(self, checkpoint: Checkpoint, direction: Direction, runtime: Runtime) -> None:
         self.name, self.direction, self.runtime = checkpoint.name, direction, runtime
-        self.tokenizer = Tokenizer(checkpoint, direction)
+        self.checkpoint, self.tokenizer = checkpoint, Tokenizer(checkpoint, direction)
         network = load_network(checkpoint, runtime).requires_grad_(False)
+        self.family = family_of(network.config.model_type)
         self.fingerprint = fingerprint(network)
         self.width: int = network.config.d_model
         self.network = network.to(runtime.device, runtime.dtype)
 
     @cached_property
     def decoder(self) -> Decoder:
-        layout = T5Decoder if Parts(self.network).is_t5 else BartDecoder
-        return layout(self.network, self.tokenizer)
+        return self.family.decoder(self.network, self.tokenizer)
+
+    def embedding(self) -> Tensor:
+        """The decoder's table of token embeddings, in fp32 on the CPU."""
+        return self.family.stacks(self.network).decoder.embed_tokens.weight.detach().float().cpu()
+
+    def force(
+        self, sources: Sentences, targets: Sentences, layer: KeyLayer
+    ) -> Iterator[tuple[int, Forced]]:
+        """Each pair's index with what the model makes of its target, in no set order.
+
+        A pair with an empty target is skipped.
+        """
+        runtime, tokenizer, decoder = self.runtime, self.tokenizer, self.decoder
+        pairs = [i for i in range(len(targets)) if len(targets[i])]
+        lengths = (max(len(sources[i]), len(targets[i])) for i in pairs)
+        grouped = length_batches(lengths, 16_384 if runtime.on_gpu else 1_024)
+
+        def run(indices: list[int]) -> list[Forced]:
+            these = [sources[i] for i in indices], [targets[i] for i in indices]
+            batch = make_batch(*these, tokenizer.prompt, tokenizer.pad).to(runtime.device)
+            prediction = decoder.predict(forced_states(self.network, batch))
+            best_confidence, best = prediction.best(1)
+            columns = Forced(
+                keys=prediction.state(layer).half(),
+                confidence=prediction.log_probs(batch.labels[:, None])[:, 0],
+                best=best[:, 0].int(),
+                best_confidence=best_confidence[:, 0],
+            )
+            return list(map(Forced, *(c.cpu().split([*map(len, these[1])]) for c in columns)))
+
+        batches = [[pairs[i] for i in batch] for batch in grouped]
+        with progress("encoding", len(pairs), "pairs") as bar:
+            for indices, found in map_batches(run, batches, runtime):
+                yield from zip(indices, found, strict=True)
+                bar.update(len(indices))
 
     def take_weights(self, network: Any) -> None:
         """Become a copy of a network that is being trained."""
@@ -115,6 +164,6 @@ class Model:
                 rows = [np.arange(offsets[i], offsets[i + 1]) for i in sentences]
                 return keep(states(batch), np.concatenate(rows)).cpu().split([*map(len, rows)])
 
-            for sentences, kept in map_batches(run, batches, device):
+            for sentences, kept in map_batches(run, batches, self.runtime):
                 yield from zip(sentences, kept, strict=True)
                 bar.update(len(sentences))

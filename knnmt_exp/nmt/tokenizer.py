@@ -8,12 +8,12 @@ import transformers
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.checkpoint import Checkpoint
+from knnmt_exp.nmt.families import Family, family_of
 from knnmt_exp.nmt.languages import (
     Direction,
     check_direction,
     language_tokens,
     required_code,
-    source_prefix,
 )
 
 UNKNOWN = "\ufffd"
@@ -35,37 +35,32 @@ class Tokenizer:
 
     def __init__(self, checkpoint: Checkpoint, direction: Direction) -> None:
         config = pretrained(transformers.AutoConfig, checkpoint)
-        self.raw = self._target = pretrained(transformers.AutoTokenizer, checkpoint)
+        family = family_of(config.model_type)
+        self.raw = pretrained(transformers.AutoTokenizer, checkpoint)
+        self._target = family.target_tokenizer(self.raw)
         check_direction(self.raw, config, direction)
-        self.prefix = source_prefix(config, self.raw, direction)
+        prefix = direction.prefix
+        self.prefix = (
+            family.source_prefix(config, self.raw, direction) if prefix is None else prefix
+        )
         self.eos: int = config.eos_token_id  # FSMT's tokenizer does not know it
         self.pad: int = self.raw.pad_token_id
         self.unknown: int | None = self.raw.unk_token_id
-        self.prompt = self._prompt(config, direction)
+        self.prompt = self._prompt(family, config, direction)
         self._special = {self.eos, *self.raw.all_special_ids}
         positions = getattr(config, "max_position_embeddings", T5_MAX_TOKENS)
         self.max_tokens: int = positions - (len(self.prompt) - 1)
-        if config.model_type == "fsmt":
-            # FSMT's tokenizer treats all text as source, so targets need its mirror image.
-            self._target = type(self.raw)(
-                langs=[self.raw.tgt_lang, self.raw.src_lang],
-                src_vocab_file=self.raw.tgt_vocab_file,
-                tgt_vocab_file=self.raw.src_vocab_file,
-                merges_file=self.raw.merges_file,
-                do_lower_case=self.raw.do_lower_case,
-            )
 
-    def _prompt(self, config: Any, direction: Direction) -> list[int]:
+    def _prompt(self, family: Family, config: Any, direction: Direction) -> list[int]:
         start = getattr(config, "decoder_start_token_id", None)
         if start is None:
-            start = self.pad if config.model_type in ("t5", "marian") else self.eos
+            start = self.pad if family.starts_with_pad else self.eos
         languages = language_tokens(self.raw)
         if not languages:
             return [start]
         self.raw.src_lang = required_code(direction.src, languages)
         self.raw.tgt_lang = target = required_code(direction.tgt, languages)
-        first_mbart = type(self.raw).__name__ == "MBartTokenizer"
-        return [languages[target]] if first_mbart else [start, languages[target]]
+        return family.language_prompt(self.raw, start, languages[target])
 
     def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
         prefixed = [self.prefix + text for text in texts]

@@ -5,8 +5,7 @@ import torch
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.decoding.translator import SearchSettings, Translation, Translator
 from knnmt_exp.nmt.checkpoint import Checkpoint
-from knnmt_exp.nmt.families import learned_parameters
-from knnmt_exp.nmt.forced import logits, tap
+from knnmt_exp.nmt.forced import forced_states, learned_parameters, logits
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.model import Model, load_network
 
@@ -34,10 +33,9 @@ class OnlineTuner:
         batch = model.pair_batch(source, correction)
         if batch is None:
             return
-        with model.runtime.autocast(), tap(self._network, "decoder_output") as states:
-            loss = torch.nn.functional.cross_entropy(
-                logits(self._network, states(batch)), batch.labels
-            )
+        with model.runtime.for_training.autocast():
+            states = forced_states(self._network, batch)["decoder_output"]
+            loss = torch.nn.functional.cross_entropy(logits(self._network, states), batch.labels)
         loss.backward()
         self._optimizer.step()
         self._optimizer.zero_grad()

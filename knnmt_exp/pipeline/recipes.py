@@ -7,7 +7,7 @@ from functools import cached_property
 from knnmt_exp.combiners.base import KnnSettings
 from knnmt_exp.combiners.choice import CombinerSettings, Trained, Untrained, default_lambda
 from knnmt_exp.combiners.kok import KokSettings
-from knnmt_exp.compute.runtime import start
+from knnmt_exp.compute.runtime import resolve
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
 from knnmt_exp.localisation.store import OwnedStore
@@ -42,7 +42,7 @@ class Recipes:
                 "To put more pairs in it, use stage=add input=FILE."
             )
         self.domain = Domain.downstream(settings.data, settings.downstream)
-        self.runtime = start(settings.runtime)
+        self.runtime = resolve(settings.runtime)
         batch_tokens = settings.search.batch_tokens_on(self.runtime)
         self.search = replace(settings.search, batch_tokens=batch_tokens)
 
@@ -65,6 +65,7 @@ class Recipes:
         train = parent.tokens(domain["train"])
         dev = parent.tokens(domain["dev"]) if domain.has("dev") else None
         settings = self.settings
+        parent = replace(parent, runtime=parent.runtime.for_training)
         return FinetuneStep(parent, train, dev, settings.finetune, settings.seed, domain.name)
 
     def model(self, system: System) -> ModelRecipe:

@@ -98,7 +98,7 @@ def write_revised(
 
     def revised() -> Iterator[tuple[int, Tensor]]:
         with progress("revising", len(store), "keys") as bar:
-            for rows, keys in map_batches(revise, store.chunks(2_048), device):
+            for rows, keys in map_batches(revise, store.chunks(2_048), runtime):
                 yield rows.start, keys
                 bar.update(len(keys))
 

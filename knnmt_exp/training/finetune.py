@@ -9,8 +9,8 @@ from torch import Tensor
 
 from knnmt_exp.compute.runtime import release_freed_memory
 from knnmt_exp.corpus.tokens import Tokens
-from knnmt_exp.nmt.families import Parts, learned_parameters
-from knnmt_exp.nmt.forced import Batch, batch_of, logits, tap
+from knnmt_exp.nmt.families import family_of
+from knnmt_exp.nmt.forced import Batch, batch_of, forced_states, learned_parameters, logits
 from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.training.loop import Learner
 from knnmt_exp.training.settings import FinetuneSettings
@@ -54,8 +54,8 @@ class Finetuner(Learner):
         return batch_of(*planned, self.prompt, self.pad)
 
     def loss(self, batch: Batch, training: bool) -> tuple[Tensor, int]:
-        with tap(self.network, "decoder_output") as states:  # so padding never meets the vocabulary
-            scores = logits(self.network, states(batch))
+        # From the states, so that padding never meets the vocabulary.
+        scores = logits(self.network, forced_states(self.network, batch)["decoder_output"])
         smoothing = self.settings.label_smoothing if training else 0.0
         return smoothed_loss(scores, batch.labels, smoothing), len(batch.labels)
 
@@ -66,7 +66,7 @@ class Finetuner(Learner):
     def configure_optimizers(self) -> Any:
         rate = self.settings.lr
         if rate == "auto":
-            rate = Parts(self.network).family.learning_rate
+            rate = family_of(self.network.config.model_type).learning_rate
         optimizer = torch.optim.Adam(self._learned, rate, betas=(0.9, 0.98), fused=True)
         steps = self.trainer.estimated_stepping_batches
         warmup = max(1, math.ceil(self.settings.warmup * steps))

@@ -5,18 +5,19 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from knnmt_exp.nmt.families import Parts
 from knnmt_exp.nmt.step.cache import AttentionCache
-from knnmt_exp.nmt.step.decoder import Decoder, States, fused
-from knnmt_exp.nmt.tokenizer import Tokenizer
+from knnmt_exp.nmt.step.decoder import LeanDecoder, States, fused
 
 _UNCHANGED = nn.Identity()
 
 
 class _Layer:
     def __init__(self, layer: Any, pre_norm: bool) -> None:
-        own, cross = layer.self_attn, layer.encoder_attn
-        self.qkv, self.own_out = fused(own.q_proj, own.k_proj, own.v_proj), fused(own.out_proj)
+        attention, cross = layer.self_attn, layer.encoder_attn
+        self.qkv, self.self_out = (
+            fused(attention.q_proj, attention.k_proj, attention.v_proj),
+            fused(attention.out_proj),
+        )
         self.cross_q, self.cross_out = fused(cross.q_proj), fused(cross.out_proj)
         self.source_kv = [cross.k_proj, cross.v_proj]
         self.up, self.activation, self.down = (
@@ -33,13 +34,12 @@ class _Layer:
         self.before, self.after = (norms, unchanged) if pre_norm else (unchanged, norms)
 
 
-class BartDecoder(Decoder):
-    def __init__(self, network: Any, tokenizer: Tokenizer) -> None:
-        config, parts = network.config, Parts(network)
-        decoder, family = parts.decoder, parts.family
+class BartDecoder(LeanDecoder):
+    def __init__(self, family: Any, network: Any, tokenizer: Any) -> None:
+        config, decoder = network.config, network.model.decoder
         self.layers = [_Layer(layer, family.pre_norm) for layer in decoder.layers]
         source_kv = [projection for layer in self.layers for projection in layer.source_kv]
-        super().__init__(network, tokenizer, config.decoder_attention_heads, source_kv)
+        super().__init__(family, network, tokenizer, config.decoder_attention_heads, source_kv)
         self.scale = (config.d_model // config.decoder_attention_heads) ** -0.5
         self.embedding_scale = 1.0 if family.scales_embeddings_itself else decoder.embed_scale
         self.first_norm = getattr(decoder, "layernorm_embedding", _UNCHANGED)
@@ -47,17 +47,19 @@ class BartDecoder(Decoder):
         # Each family offsets its positions differently, so ask it for a whole sentence's.
         length = config.max_position_embeddings
         sentence = torch.full((1, length), tokenizer.eos, device=self.device)
-        asked = sentence.shape if config.model_type == "marian" else sentence
-        self.positions = decoder.embed_positions(asked).reshape(length, -1)
+        self.positions = family.positions(network, sentence).reshape(length, -1)
 
     def step(self, tokens: Tensor, cache: AttentionCache) -> States:
         mask = cache.advance()
-        x = self.parts.embedding(tokens) * self.embedding_scale + self.positions[cache.position]
+        x = (
+            self.stacks.decoder.embed_tokens(tokens) * self.embedding_scale
+            + self.positions[cache.position]
+        )
         x = self.first_norm(x)
         for i, layer in enumerate(self.layers):
             before, after = layer.before, layer.after
-            own = cache.attend_to_target(i, layer.qkv(before[0](x)), mask, self.scale)
-            x = after[0](x + layer.own_out(own))
+            attention = cache.attend_to_target(i, layer.qkv(before[0](x)), mask, self.scale)
+            x = after[0](x + layer.self_out(attention))
             cross = cache.attend_to_source(i, layer.cross_q(before[1](x)), self.scale)
             x = after[1](x + layer.cross_out(cross))
             ffn_input = before[2](x)

@@ -26,8 +26,8 @@ class AttentionCache:
         """Open the next position's slots. Return the [sentences, 1, beams, slots] mask."""
         sentences, beams, _ = self.ancestry.shape
         self.position += 1
-        own = torch.eye(beams, dtype=self.ancestry.dtype, device=self.ancestry.device).log()
-        self.ancestry = torch.cat([self.ancestry, own.expand(sentences, -1, -1)], 2)
+        itself = torch.eye(beams, dtype=self.ancestry.dtype, device=self.ancestry.device).log()
+        self.ancestry = torch.cat([self.ancestry, itself.expand(sentences, -1, -1)], 2)
         self.slot_positions = functional.pad(self.slot_positions, (0, beams), value=self.position)
         return self.ancestry[:, None]
 

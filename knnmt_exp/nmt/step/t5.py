@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from knnmt_exp.nmt.step.cache import AttentionCache
-from knnmt_exp.nmt.step.decoder import Decoder, States, fused
-from knnmt_exp.nmt.tokenizer import Tokenizer
+from knnmt_exp.nmt.step.decoder import LeanDecoder, States, fused
 
 
 def _norm(norm: Any, x: Tensor) -> Tensor:
@@ -17,10 +16,10 @@ def _norm(norm: Any, x: Tensor) -> Tensor:
 
 class _Block:
     def __init__(self, block: Any) -> None:
-        own, cross, ffn = block.layer
-        self.norms = [own.layer_norm, cross.layer_norm, ffn.layer_norm]
-        own, cross, ffn = own.SelfAttention, cross.EncDecAttention, ffn.DenseReluDense
-        self.qkv, self.own_out = fused(own.q, own.k, own.v), fused(own.o)
+        attention, cross, ffn = block.layer
+        self.norms = [attention.layer_norm, cross.layer_norm, ffn.layer_norm]
+        attention, cross, ffn = attention.SelfAttention, cross.EncDecAttention, ffn.DenseReluDense
+        self.qkv, self.self_out = fused(attention.q, attention.k, attention.v), fused(attention.o)
         self.cross_q, self.cross_out = fused(cross.q), fused(cross.o)
         self.source_kv = [cross.k, cross.v]
         self.gated = hasattr(ffn, "wi_0")
@@ -34,12 +33,12 @@ class _Block:
         return self.down(self.activation(gate) * value)
 
 
-class T5Decoder(Decoder):
-    def __init__(self, network: Any, tokenizer: Tokenizer) -> None:
+class T5Decoder(LeanDecoder):
+    def __init__(self, family: Any, network: Any, tokenizer: Any) -> None:
         config, blocks = network.config, network.decoder.block
         self.blocks = [_Block(block) for block in blocks]
         source_kv = [layer for block in self.blocks for layer in block.source_kv]
-        super().__init__(network, tokenizer, config.num_heads, source_kv)
+        super().__init__(family, network, tokenizer, config.num_heads, source_kv)
         self.output_scale = config.d_model**-0.5 if config.scale_decoder_outputs else 1.0
         attention = blocks[0].layer[0].SelfAttention
         buckets = attention._relative_position_bucket(
@@ -53,13 +52,15 @@ class T5Decoder(Decoder):
     def step(self, tokens: Tensor, cache: AttentionCache) -> States:
         mask = cache.advance()
         mask = mask + self.bias_by_distance[:, None, cache.position - cache.slot_positions]
-        x = self.parts.embedding(tokens)
+        x = self.stacks.decoder.embed_tokens(tokens)
         for i, block in enumerate(self.blocks):
-            own_norm, cross_norm, ffn_norm = block.norms
-            x += block.own_out(cache.attend_to_target(i, block.qkv(_norm(own_norm, x)), mask, 1.0))
+            self_norm, cross_norm, ffn_norm = block.norms
+            x += block.self_out(
+                cache.attend_to_target(i, block.qkv(_norm(self_norm, x)), mask, 1.0)
+            )
             x += block.cross_out(
                 cache.attend_to_source(i, block.cross_q(_norm(cross_norm, x)), 1.0)
             )
             ffn_input = _norm(ffn_norm, x)
             x += block.feed_forward(ffn_input)
-        return States(ffn_input, _norm(self.parts.decoder.final_layer_norm, x) * self.output_scale)
+        return States(ffn_input, _norm(self.stacks.decoder.final_layer_norm, x) * self.output_scale)

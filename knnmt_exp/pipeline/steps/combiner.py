@@ -42,9 +42,7 @@ class FeaturesStep(Step[Tensors]):
 
     def cost(self, cache: Cache) -> Cost:
         size = self.dev.shape(cache)[0] * (25 * self.k + 60)
-        return Cost(
-            disk=size, memory=self.dev.model.memory + self.retriever.index.cost(cache).memory
-        )
+        return Cost(disk=size, ram=self.dev.model.memory + self.retriever.index.cost(cache).ram)
 
     def build(self, folder: Path, cache: Cache) -> None:
         tokens, queries = cache.load(self.dev.tokens), cache.load(self.dev)

@@ -98,7 +98,7 @@ class HypothesesStep(LinesStep):
         # Each core decodes its own batch, whose attention cache grows with the model's width.
         model, batches = self.system.model, len(self.corpus) // 50
         others = 0 if model.runtime.on_gpu else min(torch.get_num_threads() - 1, batches)
-        return Cost(memory=self.system.memory(cache) + others * 5e5 * model.size.width)
+        return Cost(ram=self.system.memory(cache) + others * 5e5 * model.size.width)
 
     def translate(self, cache: Cache) -> list[Translation]:
         return self.system.load(cache).translate(self.corpus.sources)

@@ -34,7 +34,7 @@ class StoreStep(Step[Datastore]):
 
     def cost(self, cache: Cache) -> Cost:
         keys, width = self.shape(cache)
-        return Cost(disk=keys * (2 * width + 4), memory=self.source.model.memory)
+        return Cost(disk=keys * (2 * width + 4), ram=self.source.model.memory)
 
     def read(self, folder: Path) -> Datastore:
         return Datastore(folder)
@@ -75,7 +75,7 @@ class ConfidenceStep(Step[np.ndarray]):
         return f"{self.tokens.name} by {self.model.name}"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(disk=4 * len(cache.load(self.tokens).targets.ids), memory=self.model.memory)
+        return Cost(disk=4 * len(cache.load(self.tokens).targets.ids), ram=self.model.memory)
 
     def build(self, folder: Path, cache: Cache) -> None:
         tokens = cache.load(self.tokens)
@@ -108,7 +108,7 @@ class IndexStep(Step[Path]):
 
     def cost(self, cache: Cache) -> Cost:
         cost = self.plan.cost(*self.store.shape(cache), self.runtime.on_gpu)
-        return Cost(disk=cost.disk, memory=cost.memory + WORKING_MEMORY)
+        return Cost(disk=cost.disk, ram=cost.ram + WORKING_MEMORY)
 
     def build(self, folder: Path, cache: Cache) -> None:
         self.plan.write(folder, cache.load(self.store))
@@ -140,7 +140,7 @@ class RetrieverRecipe:
         return store.owner, store.scale
 
     def memory(self, cache: Cache) -> float:
-        return self.index.cost(cache).memory
+        return self.index.cost(cache).ram
 
     def load(self, cache: Cache) -> Retriever:
         folder, store = cache.load(self.index), cache.load(self.store)

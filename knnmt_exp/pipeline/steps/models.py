@@ -17,7 +17,6 @@ from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.tokens import Tokens, write_tokens
 from knnmt_exp.nmt.checkpoint import Checkpoint
-from knnmt_exp.nmt.families import Parts
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.model import Model, Size, load_network, size_of
 from knnmt_exp.nmt.tokenizer import Tokenizer
@@ -79,15 +78,16 @@ class ModelRecipe:
         return self.weights if isinstance(self.weights, Checkpoint) else cache.load(self.weights)
 
     def load(self, cache: Cache) -> Model:
-        return _load(self.checkpoint(cache), self.direction, self.runtime, self.runtime.device)
+        runtime = self.runtime
+        where = runtime.device, runtime.threads  # which two equal runtimes may differ in
+        return _load(self.checkpoint(cache), self.direction, runtime, where)
 
     def embedding(self, cache: Cache) -> torch.Tensor:
-        weight: torch.Tensor = Parts(self.load(cache).network).embedding.weight
-        return weight.detach().float().cpu()
+        return self.load(cache).embedding()
 
 
 @lru_cache(maxsize=2)
-def _load(checkpoint: Checkpoint, direction: Direction, runtime: Runtime, _device: object) -> Model:
+def _load(checkpoint: Checkpoint, direction: Direction, runtime: Runtime, _where: object) -> Model:
     return Model(checkpoint, direction, runtime)
 
 
@@ -111,7 +111,7 @@ class FinetuneStep(Step[Checkpoint]):
         memory = 6 * weights + (
             0 if self.parent.runtime.on_gpu else 1.5e6 * self.settings.batch_tokens
         )
-        return Cost(disk=weights, scratch=7 * weights, memory=memory * self.settings.devices)
+        return Cost(disk=weights, scratch=7 * weights, ram=memory * self.settings.devices)
 
     def build(self, folder: Path, cache: Cache) -> None:
         from knnmt_exp.training.finetune import Finetuner  # Lightning takes seconds to import

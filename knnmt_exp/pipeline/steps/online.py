@@ -14,7 +14,6 @@ from knnmt_exp.combiners.kok import KokSettings
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.decoding.translator import SearchSettings, Translation
 from knnmt_exp.nmt.checkpoint import KeyLayer
-from knnmt_exp.nmt.families import Parts
 from knnmt_exp.online.editor import PostEditor
 from knnmt_exp.online.simulation import with_memory, with_tuning
 from knnmt_exp.online.tuning import OnlineTuner
@@ -57,8 +56,8 @@ class MemoryOnlineStep(LinesStep):
         return f"{len(self.documents)} document(s), {self.editor.combiner.name}"
 
     def cost(self, cache: Cache) -> Cost:
-        base = self.editor.base.index.cost(cache).memory if self.editor.base else 0
-        return Cost(memory=self.editor.model.memory + base)
+        base = self.editor.base.index.cost(cache).ram if self.editor.base else 0
+        return Cost(ram=self.editor.model.memory + base)
 
     def translate(self, cache: Cache) -> list[Translation]:
         return with_memory(self.documents, self.editor.maker(cache))
@@ -77,11 +76,11 @@ class TuningOnlineStep(LinesStep):
         return f"{len(self.documents)} document(s), online tuning"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(memory=2 * self.model.memory + 16 * self.model.size.parameters)
+        return Cost(ram=2 * self.model.memory + 16 * self.model.size.parameters)
 
     def translate(self, cache: Cache) -> list[Translation]:
         model, rate = self.model, self.rate
         if rate == "auto":  # one sentence gives a far noisier gradient than a batch
-            rate = Parts(model.load(cache).network).family.learning_rate / 5
+            rate = model.load(cache).family.learning_rate / 5
         recipe = model.checkpoint(cache), model.direction, model.runtime, self.search, rate
         return with_tuning(self.documents, partial(OnlineTuner, *recipe))

@@ -31,7 +31,7 @@ class NeighboursStep(Step[np.ndarray]):
 
     def cost(self, cache: Cache) -> Cost:
         keys, _ = self.retriever.store.shape(cache)
-        return Cost(disk=4 * keys * self.k, memory=self.retriever.index.cost(cache).memory)
+        return Cost(disk=4 * keys * self.k, ram=self.retriever.index.cost(cache).ram)
 
     def build(self, folder: Path, cache: Cache) -> None:
         write_neighbours(
@@ -68,7 +68,7 @@ class PairsStep(Step[Pairs]):
         links = keys * self.neighbours.k * min(1, 2 * self.r / 100)
         memory = max(48 * keys, 20 * links) + WORKING_MEMORY
         pairs = keys * self.r / 100 * (KEYS_A_QUERY if self.method == "released" else 1)
-        return Cost(disk=pairs * (2 * width + 12), memory=memory)
+        return Cost(disk=pairs * (2 * width + 12), ram=memory)
 
     def build(self, folder: Path, cache: Cache) -> None:
         neighbours, upstream = cache.load(self.neighbours), cache.load(self.upstream)
@@ -102,7 +102,7 @@ class ReviserStep(Step[Reviser]):
     def cost(self, cache: Cache) -> Cost:
         model = self.pairs.upstream.model
         weights = 4 * 5 * model.size.width * self.settings.hidden
-        return Cost(disk=weights, scratch=6 * weights, memory=2 * model.memory + 4 * weights)
+        return Cost(disk=weights, scratch=6 * weights, ram=2 * model.memory + 4 * weights)
 
     def build(self, folder: Path, cache: Cache) -> None:
         from knnmt_exp.training.loop import fit  # Lightning takes seconds to import

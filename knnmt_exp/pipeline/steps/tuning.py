@@ -91,7 +91,7 @@ class TuneStep(Step[KnnSettings]):
         return f"{self.system.name} on {self.dev.name}"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(memory=self.system.memory(cache) + self.retriever.memory(cache))
+        return Cost(ram=self.system.memory(cache) + self.retriever.memory(cache))
 
     def build(self, folder: Path, cache: Cache) -> None:
         model_probs = torch.tensor(cache.load(self.confidence)).exp()
