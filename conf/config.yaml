@@ -42,6 +42,7 @@ data:
   test: null
   general: null           # text from outside the domain, scored beside the split
   encoding: utf-8         # of files with no byte-order mark
+  columns: null           # where a table is unclear, its source and target columns, as in [1,3]
   max_train: null         # use only the first so many training pairs
   max_eval: null          # and so many of dev and of test
 

@@ -5,6 +5,7 @@ import io
 import json
 from xml.sax.saxutils import escape
 
+import openpyxl
 from translate.storage.mo import mofile
 
 HALF_DONE = (
@@ -108,3 +109,39 @@ WRITERS = {
 def saved(path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def workbook(**sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+def qt_of(messages):
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n<!DOCTYPE TS>\n<TS version="2.1" language="de_DE">'
+        f"<context><name>Main</name>\n{messages}</context></TS>\n"
+    )
+
+
+def trados_of(*segments):
+    """Each is a source, a target and the attributes of its sdl:seg."""
+    units = (
+        f'<trans-unit id="u{n}"><source>{source}</source>'
+        f'<seg-source><mrk mtype="seg" mid="{n}">{source}</mrk></seg-source>'
+        f'<target><mrk mtype="seg" mid="{n}">{target}</mrk></target>'
+        f'<sdl:seg-defs><sdl:seg id="{n}" {marks}/></sdl:seg-defs></trans-unit>\n'
+        for n, (source, target, marks) in enumerate(segments, 1)
+    )
+    namespace = 'xmlns:sdl="http://sdl.com/FileTypes/SdlXliff/1.0"'
+    return xliff_of("".join(units)).replace("<xliff ", f"<xliff {namespace} ")
+
+
+RUSSIAN = (
+    '"Plural-Forms: nplurals=3; plural=n%10==1 && n%100!=11 ? 0 : '
+    'n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2;\\n"\n'
+)

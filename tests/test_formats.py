@@ -7,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knnmt_exp import pipeline
+from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.files import read_corpus
+from knnmt_exp.corpus.splits import DataSettings, Domain
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.pair import Pair, gist
 from knnmt_exp.formats.text import MAX_SEGMENT, Reading
 from tests import memories, tiny
 from tests.memories import WRITERS, saved, table, tmx_of, tmx_unit
@@ -50,7 +53,7 @@ SEGMENTS = st.text("ab ö,;|\"'\\<&#\n\u2028\x85", min_size=1).map(lambda text: 
 
 @pytest.mark.parametrize("name", WRITERS)
 @given(
-    pairs=st.lists(st.tuples(SEGMENTS, SEGMENTS), min_size=1, max_size=4),
+    pairs=st.lists(st.tuples(SEGMENTS, SEGMENTS.map("z{}".format)), min_size=1, max_size=4),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     last_newline=st.booleans(),
 )
@@ -122,7 +125,7 @@ def test_quotes_and_language_names_in_plain_tab_separated_text_are_text(tmp_path
         ("a.tmx", tmx_of(tmx_unit(en="a", fr="b")), "1 left out: other_languages"),
         ("a.tmx", tmx_of(tmx_unit(en="<hi>" * 300 + "</hi>" * 300, de="b")), "256 levels"),
         ("a.tmx.gz", b"not packed", "gzip"),
-        ("a.jsonl", '\n{"en": "a", "de": "b"}', 'Line 2.*"translation"'),
+        ("a.jsonl", '\n["a", "b"]', 'Line 2.*"en"'),
         ("a.jsonl", "[" * 100_000, "Line 1"),
         ("a.po", "size = Größe", "not a PO file"),
         ("a.po", memories.po_of('msgid "a"\nmsgstr "b"', "fr"), "catalog for fr"),
@@ -206,3 +209,120 @@ def test_dropped_entries_reach_the_result(tmp_path, configure):
     path = saved(tmp_path / "a.csv", table([("the dog", "der hund"), ("the day", "")]))
     result = pipeline.run("datastore", configure(data={"train": str(path)}))
     assert [corpus["dropped"] for corpus in result["corpora"].values()] == [{"untranslated": 1}]
+
+
+def test_a_pair_keeps_its_tags_numbered_as_in_the_source_and_its_date(tmp_path):
+    one, two = '<ph x="1">%s</ph>', '<ph x="2">%d</ph>'
+    unit = tmx_unit(en=f"{one} has {two} keys", de=f"{two} Tasten hat {one}")
+    unit = unit.replace(
+        "<tu>", '<tu creationdate="20100101T000000Z" changedate="20240229T081500Z">'
+    )
+    (pair,) = read(tmp_path / "a.tmx", tmx_of(unit)).pairs()
+    assert pair[-3:] == ("2024-02-29T08:15:00Z", "⟦1⟧ has ⟦2⟧ keys", "⟦2⟧ Tasten hat ⟦1⟧")
+
+
+def test_details_change_their_own_digest_and_not_the_text_s():
+    plain, dated = (Corpus.of_pairs("a", [Pair("a", "b", date=date)] * 2) for date in ("", "2020"))
+    assert plain == dated == Corpus.of("a", ["a"] * 2, ["b"] * 2)
+    assert plain.details != dated.details
+    assert dated.head(1).pairs() == [Pair("a", "b", date="2020")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Sa&ve %s as…", "_SAVE  <b>{name}</b> as:", "Save [X5X] as", "Save ⟦1⟧%(n)s⟦2⟧ as (&A)..."],
+)
+def test_what_an_exact_match_ignores_is_not_in_the_gist(text):
+    assert gist(text) == gist("Save as") != gist("Save 2 as")
+
+
+def test_trados_segments_count_only_once_confirmed(tmp_path):
+    marks = [
+        'conf="RejectedSignOff"',
+        'conf="Draft" percent="80"',
+        'origin="mt"',
+        'conf="Translated"',
+    ]
+    text = memories.trados_of(*(("Door", f"Tür {n}", each) for n, each in enumerate(marks)))
+    corpus = read(tmp_path / "a.sdlxliff", text)
+    assert (corpus.targets, corpus.dropped) == (["Tür 3"], {"fuzzy": 3})
+
+
+def test_a_copied_source_is_a_translation_only_if_its_state_says_so(tmp_path):
+    sides = "<source>{0}</source><target{1}>{0}</target>".format
+    units = f"""<trans-unit>{sides("Door", "")}</trans-unit>
+    <trans-unit>{sides("Radio", ' state="final"')}</trans-unit>"""
+    assert read(tmp_path / "a.xlf", memories.xliff_of(units)).targets == ["Radio"]
+    units = f"""<unit><segment>{sides("Door", "")}</segment>
+    <segment state="final">{sides("Radio", "")}</segment></unit>"""
+    assert read(tmp_path / "a.xlf", memories.xliff2_of(units)).targets == ["Radio"]
+
+
+@pytest.mark.parametrize("control", ["&#x1F;", "&#11;", "\x02"])
+def test_a_control_character_costs_only_its_unit(tmp_path, control):
+    units = tmx_unit(en=f"a{control}b", de="c") + tmx_unit(EN_01="d&#10;d", DE_01="e")
+    corpus = read(tmp_path / "a.tmx", tmx_of(units))
+    assert (pairs_of(corpus), corpus.dropped) == ([("d\nd", "e")], {"control_character": 1})
+
+
+def test_a_po_header_may_be_one_line_and_name_its_language_in_words(tmp_path):
+    text = (
+        'msgid ""\nmsgstr "Language: German\\nContent-Type: text/plain; charset=ISO-8859-1\\n"\n\n'
+        'msgid "size"\nmsgstr "Größe"\n'
+    )
+    assert read(tmp_path / "a.po", text.encode("latin-1")).targets == ["Größe"]
+
+
+@pytest.mark.parametrize(
+    ("language", "singular", "sources"),
+    [
+        ("ru", "%d key", "spp"),
+        ("ru", "One key", "ppp"),  # its first form also covers 21
+        ("ar", "One key", "pspppp"),  # its first form is for zero
+        ("ro", "One key", "spp"),
+        ("fr", "One key", "sp"),
+        ("ja", "%d key", "p"),
+    ],
+)
+def test_plural_forms_are_paired_by_the_language_s_rule(tmp_path, language, singular, sources):
+    forms = "".join(f'msgstr[{slot}] "form {slot}"\n' for slot in range(len(sources)))
+    text = memories.po_of(f'msgid "{singular}"\nmsgid_plural "%d keys"\n{forms}', language)
+    found = [
+        (pair.source, pair.plural) for pair in read(tmp_path / "a.po", text, tgt=language).pairs()
+    ]
+    assert found == [({"s": singular, "p": "%d keys"}[s], n) for n, s in enumerate(sources)]
+
+
+def test_qt_gives_its_finished_messages(tmp_path):
+    messages = """<message><source>Open</source><comment>verb</comment>
+    <translation>Öffnen</translation></message>
+    <message><source>a</source><translation type="unfinished">b</translation></message>
+    <message><source>c</source><translation type="vanished">d</translation></message>"""
+    corpus = read(tmp_path / "a.ts", memories.qt_of(messages))
+    assert corpus.pairs() == [Pair("Open", "Öffnen", "Main\nverb")]
+    assert corpus.dropped == {"fuzzy": 1, "obsolete": 1}
+
+
+def test_a_termbase_gives_its_preferred_term_first_and_no_banned_one(tmp_path):
+    term = '<tig><term>{}</term><termNote type="administrativeStatus">{}</termNote></tig>'.format
+    german = (
+        term("Mappe", "admittedTerm")
+        + term("Ordner", "deprecatedTerm")
+        + term("Fach", "preferredTerm")
+    )
+    text = f"""<martif><termEntry><langSet xml:lang="de">{german}</langSet>
+    <langSet xml:lang="en"><tig><term>folder</term></tig></langSet></termEntry></martif>"""
+    assert read(tmp_path / "a.tbx", text).targets == ["Fach", "Mappe"]
+
+
+def test_many_files_make_one_memory(tmp_path):
+    (tmp_path / "tm" / "fr").mkdir(parents=True)
+    first = saved(tmp_path / "tm" / "a.tmx", memories.tmx(PAIRS[:1]))
+    second = saved(tmp_path / "tm" / "b.po", memories.po(PAIRS[1:]))
+    saved(tmp_path / "tm" / "fr" / "c.po", memories.po_of('msgid "a"\nmsgstr "b"', "fr"))
+    saved(tmp_path / "tm" / "en.po", memories.po_of('msgid "a"\nmsgstr "a"', "en"))
+    saved(tmp_path / "tm" / "README.md", "Our memories")
+    for named in (tmp_path / "tm", tmp_path / "tm" / "*", [first, second]):
+        domain = Domain.downstream(DataSettings(train=named), None)
+        assert pairs_of(domain["train"]) == PAIRS
+        assert {first, second} <= set(domain.files())

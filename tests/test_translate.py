@@ -9,12 +9,10 @@ from typing import Any
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lxml import etree
 from translate.storage.pypo import pofile
 
 from knnmt_exp.decoding.translator import Translation
 from knnmt_exp.engine.placeholders import same_placeholders
-from knnmt_exp.errors import UserError
 from knnmt_exp.formats import read_document
 from knnmt_exp.formats.text import Reading
 from knnmt_exp.localisation.engine import Engine
@@ -133,80 +131,6 @@ def test_there_is_one_output_line_for_each_input_line(tmp_path_factory, lines, e
     content, _ = filled(path, "".join(line + end for line in lines), lambda text: text)
     written = content.decode().splitlines()
     assert [line.split() for line in written] == [line.split() for line in lines]
-
-
-CATALOG = memories.po_of(
-    '# kept\n#, fuzzy\nmsgid "a file"\nmsgstr "alt"\n\n'
-    '#: main.c:1\n#, c-format\nmsgid "%d file\\n"\nmsgid_plural "%d files\\n"\n'
-    'msgstr[0] ""\nmsgstr[1] ""\n\n'
-    'msgctxt "menu"\nmsgid "Open it"\nmsgstr ""\n\n'
-    '#, c-format\nmsgid "five percent of %s"\nmsgstr ""\n\n'
-    'msgid "done"\nmsgstr "fertig"\n',
-    language="",
-).replace("UTF-8", "CHARSET")
-
-
-def test_a_po_file_gets_fuzzy_translations_for_its_empty_entries_only(tmp_path):
-    content, outcomes = filled(
-        tmp_path / "a.pot", CATALOG, lambda text: german(text).replace("percent", "%")
-    )
-    catalog = pofile.parsestring(content)
-    assert [(unit.target, unit.isfuzzy()) for unit in catalog.units[1:]] == [
-        ("alt", True),
-        ("%d Datei\n", True),
-        ("Öffne es", True),
-        ("", False),
-        ("fertig", False),
-    ]
-    assert catalog.units[2].target.strings[1] == "%d Dateis\n"
-    assert [each.origin for each in outcomes] == ["model", "model", "memory", "untranslated"]
-    assert (catalog.gettargetlanguage(), catalog.getheaderplural()[0]) == ("de", "2")
-    assert b"# kept" in content and b"#: main.c:1" in content
-
-
-def test_an_xliff_target_keeps_the_inline_tags_and_is_marked(tmp_path):
-    inline = '<g id="1">a {0}</g> and <ph id="2">&lt;file/&gt;</ph> {0} &amp; more'.format
-    units = f"""<trans-unit id="1"><source>{inline("file")}</source><note>n</note></trans-unit>
-    <trans-unit id="2"><source>file</source><target>Akte</target></trans-unit>
-    <trans-unit id="3" translate="no"><source>file</source></trans-unit>"""
-    content, _ = filled(tmp_path / "a.xlf", memories.xliff_of(units))
-    marks = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
-    expected = units.replace("<note>", f"<target {marks}>{inline('Datei')}</target><note>")
-    assert content.decode().partition("\n")[2] == memories.xliff_of(expected).partition("\n")[2]
-
-
-def test_the_empty_segment_of_a_half_done_unit_is_filled(tmp_path):
-    content, _ = filled(tmp_path / "a.sdlxliff", memories.xliff_of(memories.HALF_DONE))
-    target = etree.fromstring(content).find(".//{*}target")
-    assert [(mark.get("mid"), mark.text) for mark in target] == [("1", "Eins."), ("2", "A Datei.")]
-    assert target.get("state") == "needs-review-translation"
-
-
-@pytest.mark.parametrize("header", ["", memories.po_of('"Plural-Forms: nplurals=INTEGER;"\n')])
-def test_a_template_gets_a_usable_header(tmp_path, header):
-    content, _ = filled(tmp_path / "a.pot", header.replace("\n\n", "\n") + '\nmsgid "a"\nmsgstr ""')
-    assert b"charset=UTF-8" in content and b"Language: de" in content
-    assert b"INTEGER" not in content
-
-
-def test_xliff_2_is_filled_too(tmp_path):
-    unit = '<unit id="1"><segment><source>a <pc id="1">file</pc></source></segment></unit>'
-    content, _ = filled(tmp_path / "a.xliff", memories.xliff2_of(unit))
-    segment = etree.fromstring(content).find(".//{*}segment")
-    assert segment.find("{*}target/{*}pc").text == "Datei"
-    assert segment.get("subState").endswith("needs-review")
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.po", memories.po_of("", "fr")),
-        ("a.xlf", memories.xliff_of("<trans-unit><source>a</source></trans-unit>", "fr")),
-    ],
-)
-def test_a_file_for_another_language_is_refused(tmp_path, name, content):
-    with pytest.raises(UserError, match=r"fr.*data\.tgt"):
-        filled(tmp_path / name, content)
 
 
 def test_standard_output_holds_only_the_translations(cli, root, monkeypatch):

@@ -1,5 +1,6 @@
 """A corpus from the files that people have."""
 
+import glob
 import logging
 import re
 from collections import Counter
@@ -16,27 +17,67 @@ from knnmt_exp.formats.text import read_aligned, require_segments
 BPE = re.compile(r"\w@@ \w|(?:^| )▁\w")
 MOSES = re.compile(r" &apos;\w|(?:^| )&(?:quot|#91|#93|#124);(?: |$)| @-@ ")
 BPE_SHARE, MOSES_SHARE = 0.2, 0.02
+TABLES = ("txt", "tab")  # as spreadsheets name tab-separated text
 log = logging.getLogger(__name__)
 
+Named = Path | tuple[Path, ...]
 
-def read_corpus(name: str, named: Path, reading: Reading) -> Corpus:
-    files = files_of(named, reading)
-    for file in files:
-        if not file.is_file():
-            raise UserError(
-                f"{file} is missing. A corpus is STEM.{reading.src} with STEM.{reading.tgt} (see "
-                f"data.src and data.tgt), or one file that ends in .{', .'.join(READERS)}."
-            )
-    if len(files) == 2:
-        corpus = Corpus.of(name, *read_aligned(files[0], files[1], reading.encoding))
+
+def read_corpus(name: str, named: Named, reading: Reading) -> Corpus:
+    """The pairs of one corpus, or of several in order."""
+    found = corpora_in(named, reading)
+    label = named if isinstance(named, Path) else ", ".join(map(str, named))
+    if len(found) == 1:
+        corpus = _read(name, found[0], reading)
     else:
-        corpus = _collect(name, READERS[kind_of(files[0])](files[0], reading))
+        each = [_read(name, files, reading._replace(among_others=True)) for files in found]
+        dropped = sum((Counter(one.dropped) for one in each), Counter[str]())
+        corpus = Corpus.of_pairs(name, [pair for one in each for pair in one.pairs()], dropped)
     if not corpus.filled_lines():
         reasons = "".join(f" {n} left out: {why}." for why, n in corpus.dropped.items())
         raise UserError(
-            f"{named} holds no sentence pair from {reading.src} to {reading.tgt}.{reasons} "
+            f"{label} holds no sentence pair from {reading.src} to {reading.tgt}.{reasons} "
             "Check data.src and data.tgt."
         )
+    return corpus
+
+
+def corpora_in(named: Named, reading: Reading) -> list[list[Path]]:
+    """The one or two files of each corpus that a file, stem, folder, glob or list names."""
+    if not isinstance(named, Path):
+        return [files for each in named for files in corpora_in(each, reading)]
+    files = files_of(named, reading)
+    if any(map(Path.is_file, files)):
+        return [files]
+    if named.is_file():
+        return [[named]]
+    pattern = f"{glob.escape(str(named))}/**" if named.is_dir() else str(named.expanduser())
+    endings = (*READERS, reading.src.lower(), reading.tgt.lower())
+    found = {
+        tuple(corpora_in(file, reading)[0])
+        for file in map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
+        if file.is_file()
+        and (kind_of(file) in endings or (kind_of(file) in TABLES and not named.is_dir()))
+        and not file.name.startswith("~$")  # Excel's lock
+        and not (kind_of(file) == "mo" and file.with_suffix(".po").is_file() and named.is_dir())
+    }
+    return [list(each) for each in sorted(found)] or [files]
+
+
+def _read(name: str, files: list[Path], reading: Reading) -> Corpus:
+    known = (
+        f"A corpus is STEM.{reading.src} with STEM.{reading.tgt} (see data.src and data.tgt), a "
+        f"file that ends in .{', .'.join(READERS)}, or a folder of those."
+    )
+    for file in files:
+        if not file.is_file():
+            raise UserError(f"{file} is missing. {known}")
+    if len(files) == 2:
+        corpus = Corpus.of(name, *read_aligned(files[0], files[1], reading.encoding))
+    elif reader := READERS.get("tsv" if kind_of(files[0]) in TABLES else kind_of(files[0])):
+        corpus = _collect(name, reader(files[0], reading))
+    else:
+        raise UserError(f"{files[0]} is not a corpus. {known}")
     for file, side in ((files[0], corpus.sources), (files[-1], corpus.targets)):
         require_segments(file, side)
         _name_prepared_text(file, side[:: 1 + len(side) // 10_000])

@@ -1,16 +1,15 @@
 """Finding the train, dev and test text that the settings name."""
 
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import webencodings
-from pydantic import PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.demo import demo_split
-from knnmt_exp.corpus.files import read_corpus
+from knnmt_exp.corpus.files import Named, corpora_in, read_corpus
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import files_of
 from knnmt_exp.formats.text import Reading
 from knnmt_exp.schema import settings
 
@@ -24,11 +23,12 @@ class DataSettings:
     src: str = "en"
     tgt: str = "de"
     root: Path | None = None
-    train: Path | None = None
+    train: Path | Annotated[tuple[Path, ...], Field(min_length=1)] | None = None
     dev: Path | None = None
     test: Path | None = None
     general: Path | None = None
     encoding: str = "utf-8"
+    columns: tuple[PositiveInt | str, PositiveInt | str] | None = None
     max_train: PositiveInt | None = None
     max_eval: PositiveInt | None = None
 
@@ -41,13 +41,13 @@ class DataSettings:
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.src, self.tgt, self.encoding)
+        return Reading(self.src, self.tgt, self.encoding, self.columns)
 
 
 class Domain:
     """The splits of one domain, each read when first asked for."""
 
-    def __init__(self, data: DataSettings, name: str, stems: dict[Split, Path] | None) -> None:
+    def __init__(self, data: DataSettings, name: str, stems: dict[Split, Named] | None) -> None:
         self.data, self.name, self._stems = data, name, stems or {}
         self._is_demo = stems is None
         self._read: dict[Split, Corpus] = {}
@@ -70,7 +70,7 @@ class Domain:
     def downstream(cls, data: DataSettings, name: str | None) -> "Domain":
         """The domain to adapt to. `data.train`, `.dev` and `.test` replace its splits."""
         if data.train and (data.root is None or name is None):
-            domain = cls(data, name or data.train.stem, {})
+            domain = cls(data, name or _name_of(data.train), {})
         elif data.root is None and name in (None, "demo"):
             domain = cls(data, "demo", None)
         else:
@@ -85,8 +85,7 @@ class Domain:
         if split not in self._stems:
             return self._is_demo and split != "general"
         named = self._stems[split] == getattr(self.data, split)
-        files = files_of(self._stems[split], self.data.reading)
-        return named or any(file.exists() for file in files)
+        return named or any(map(Path.exists, self._files(split)))
 
     def __getitem__(self, split: Split) -> Corpus:
         if split not in self._read:
@@ -95,7 +94,10 @@ class Domain:
         return self._read[split]
 
     def files(self) -> list[Path]:
-        return [file for stem in self._stems.values() for file in files_of(stem, self.data.reading)]
+        return [file for split in self._stems for file in self._files(split)]
+
+    def _files(self, split: Split) -> list[Path]:
+        return [file for each in corpora_in(self._stems[split], self.data.reading) for file in each]
 
     def _whole(self, split: Split) -> Corpus:
         name = f"{self.name} {split}"
@@ -104,3 +106,10 @@ class Domain:
         if self._is_demo:
             return Corpus.of(name, *demo_split(split, self.data.src, self.data.tgt))
         raise UserError(f"This stage needs a {split} split. Name one with data.{split}=FILE.")
+
+
+def _name_of(named: Named) -> str:
+    """For a glob, its folder's."""
+    first = named if isinstance(named, Path) else named[0]
+    stems = (path.stem for path in (first, *first.parents))
+    return next((stem for stem in stems if stem and not set(stem) & set("*?")), "memory")

@@ -6,31 +6,41 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import json_lines, po, table, tmx, xliff
-from knnmt_exp.formats.document import Document
+from knnmt_exp.formats import json_lines, po, qt, table, tbx, tmx, workbook, xliff
+from knnmt_exp.formats.document import Document, Filling
+from knnmt_exp.formats.languages import is_code, same_language
 from knnmt_exp.formats.output import write_output
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
-from knnmt_exp.formats.text import STANDARD, Reading, TextDocument
+from knnmt_exp.formats.plain import TextDocument
+from knnmt_exp.formats.resources.android import AndroidDocument
+from knnmt_exp.formats.resources.apple import StringsDocument
+from knnmt_exp.formats.resources.json import JsonDocument
+from knnmt_exp.formats.resources.properties import PropertiesDocument
+from knnmt_exp.formats.text import STANDARD, Reading
 
 __all__ = [
     "FORMATS",
     "READERS",
     "STANDARD",
     "Document",
+    "Filling",
     "Outcome",
     "Pair",
     "Reading",
     "Segment",
+    "document_type",
     "files_of",
     "kind_of",
     "read_document",
     "write_output",
 ]
 
+Opener = Callable[[Path, Reading, Filling], Document]
+
 
 class Format(NamedTuple):
     entries: Callable[[Path, Reading], Iterable[Entry]] | None = None  # reads it as a memory
-    document: Callable[[Path, Reading], Document] | None = None  # opens it to be filled
+    document: Opener | None = None  # opens it to be filled
 
 
 FORMATS = {
@@ -38,14 +48,25 @@ FORMATS = {
     "xliff": Format(xliff.entries, xliff.XliffDocument),
     "xlf": Format(xliff.entries, xliff.XliffDocument),
     "sdlxliff": Format(xliff.entries, xliff.XliffDocument),
+    "mqxliff": Format(xliff.entries, xliff.XliffDocument),
     "po": Format(po.po_entries, po.PoDocument),
     "pot": Format(document=po.PoDocument),
     "mo": Format(po.mo_entries),
+    "ts": Format(qt.entries, qt.QtDocument),
     "tsv": Format(table.entries),
     "csv": Format(table.entries),
+    "xlsx": Format(workbook.entries),
     "jsonl": Format(json_lines.entries),
+    "tbx": Format(tbx.entries),
+    "json": Format(document=JsonDocument),
+    "arb": Format(document=JsonDocument),
+    "xml": Format(document=AndroidDocument),
+    "strings": Format(document=StringsDocument),
+    "properties": Format(document=PropertiesDocument),
 }
 READERS = {kind: each.entries for kind, each in FORMATS.items() if each.entries}
+# Beside these, plain text may end in its language or in a number.
+PLAIN_TEXT = {"", "txt", "text", "src", "source", "in", "input", "raw", "tok", "dev", "test"}
 
 
 def kind_of(file: Path) -> str:
@@ -72,13 +93,25 @@ def _existing(stem: Path, endings: Iterable[str]) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
-def read_document(path: Path, reading: Reading) -> Document:
+def document_type(path: Path, reading: Reading) -> Opener | None:
+    """What opens this file for translation, if anything does."""
+    kind = kind_of(path)
+    if kind in FORMATS:
+        return FORMATS[kind].document
+    languages = (reading.src, reading.tgt) if len(kind) == 3 or is_code(kind) else ()
+    is_language = any(same_language(language, kind) for language in languages)
+    return TextDocument if kind in PLAIN_TEXT or kind.isdecimal() or is_language else None
+
+
+def read_document(path: Path, reading: Reading, filling: Filling = Filling()) -> Document:  # noqa: B008
     if path != STANDARD and (path.is_dir() or not path.exists()):
         raise UserError(f"input={path} is not a file.")
-    document = FORMATS.get(kind_of(path), Format(document=TextDocument)).document
-    if document is None:
-        raise UserError(
-            f"input= takes plain text, PO or XLIFF. To use {path} as the memory, "
-            f"write data.train={path}."
-        )
-    return document(path, reading)
+    if opener := document_type(path, reading):
+        return opener(path, reading, filling)
+    endings = ", .".join(kind for kind, each in FORMATS.items() if each.document)
+    mend = (
+        f"To use it as the memory, write data.train={path}."
+        if kind_of(path) in READERS
+        else "If it is plain text, rename it or pipe it in."
+    )
+    raise UserError(f"{path} cannot be translated: input= takes .txt, .{endings}. {mend}")

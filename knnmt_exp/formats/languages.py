@@ -11,6 +11,7 @@ import langcodes
 from knnmt_exp.formats.text import Reading
 
 Side = TypeVar("Side")
+_WORDS = {"id", "mt", "no", "to", "or", "as", "is", "be", "my"}  # in a heading, hardly languages
 
 
 def closest_code(language: str, codes: Collection[str | None]) -> str | None:
@@ -30,22 +31,42 @@ def _closest_code(language: str, codes: tuple[str, ...]) -> str | None:
 
 
 def _tag(code: str) -> str:
-    """Without mBART's `_XX`, or a locale's `.UTF-8` or `@euro`."""
-    return re.sub(r"_XX$|[.@].*", "", code.strip())
+    """Without mBART's `_XX`, Wordfast's `-01`, or a locale's `.UTF-8` or `@euro`."""
+    return re.sub(r"_XX$|-\d\d$|[.@].*", "", code.strip())
 
 
 def same_language(language: str, code: str | None) -> bool:
     return closest_code(language, [code]) is not None
 
 
-def language_named(heading: str) -> str | None:
-    """The tag behind a column heading such as `de-DE`, `German`, `Deutsch` or `Text (de)`."""
-    for part in map(str.strip, re.split(r"[()]", heading)):
-        if re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", part, re.I) and langcodes.tag_is_valid(part):
-            return part
-        if part.isalpha():
-            with suppress(LookupError):
-                return str(langcodes.find(part))
+def is_code(text: str) -> bool:
+    """`de` or `de-DE`. Nearly any three letters are some language's code, so those are not."""
+    shaped = re.fullmatch(r"[a-z]{2}(?:[-_](?:[a-z]{2}|[a-z]{4}|\d{2,3})){0,2}", text.strip(), re.I)
+    return bool(shaped) and langcodes.tag_is_valid(_tag(text))
+
+
+@lru_cache(maxsize=1_024)
+def languages_in(heading: str) -> list[str]:
+    """Those that a heading names, as `de-DE`, `deu`, `Deutsch`, `German term` and `title_de` do."""
+    words = re.findall(r"[^\W\d_]+", heading[:100])
+    if is_code(heading):
+        return [heading.strip()]
+    if len(words) > 4 or len(heading) > 60 or re.search(r"[.!?]$", heading.strip()):
+        return []
+    if re.fullmatch("[a-z]{3}", heading.strip(), re.I) and langcodes.tag_is_valid(words[0]):
+        return [code] if len(code := langcodes.standardize_tag(words[0])) == 2 else []
+    # A code stands apart, or is in capitals: "de" in "texte de base" is none.
+    parts = [*re.split(r"[()\[\]:./]", heading), *filter(str.isupper, heading.split())]
+    ends = (end.strip() for part in parts for end in (part, *re.split("[-_]", part)))
+    codes = [end for end in ends if is_code(end) and end.lower() not in _WORDS]
+    return list(filter(None, map(_language_called, words))) or codes[:1]
+
+
+def _language_called(word: str) -> str | None:
+    """Only languages with a two-letter code: the others have names such as Even and Male."""
+    with suppress(LookupError):
+        language = langcodes.find(word)
+        return str(language) if len(word) > 3 and len(language.language or "") == 2 else None
     return None
 
 

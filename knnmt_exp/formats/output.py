@@ -11,7 +11,9 @@ from knnmt_exp.formats.text import STANDARD
 def write_output(path: Path, content: bytes) -> None:
     """A file is written whole or not at all."""
     if path == STANDARD:
-        sys.stdout.buffer.write(content)
+        rest = memoryview(content)
+        while rest:  # an unbuffered stream may take only a part, and fails on the next
+            rest = rest[sys.stdout.buffer.write(rest) :]
         sys.stdout.flush()
     elif path.exists() and not path.is_file():  # such as a pipe, which cannot be replaced
         path.write_bytes(content)

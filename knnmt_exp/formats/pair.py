@@ -31,10 +31,14 @@ class Segment(NamedTuple):
     text: str
     context: str = ""
     plural: int | None = None
+    max_length: int | None = None  # of its translation, in characters
 
 
 class Outcome(NamedTuple):
-    """An entry that is `untranslated` or `copied` has its source as its text."""
+    """An entry that is `untranslated` or `copied` has its source as its text.
+
+    `problem` says why it is untranslated, or else what is doubtful about it.
+    """
 
     text: str
     origin: Literal["memory", "model", "copied", "untranslated"]

@@ -2,16 +2,14 @@
 
 import gzip
 import re
-import sys
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import webencodings
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.pair import Outcome, Segment
 
 MAX_SEGMENT = 1_000_000  # characters
 MAX_NESTING = 256  # levels; libxml2's own limit
@@ -22,6 +20,8 @@ class Reading(NamedTuple):
     src: str
     tgt: str
     encoding: str = "utf-8"
+    columns: tuple[int | str, int | str] | None = None  # a table's, by number from 1 or by heading
+    among_others: bool = False  # it is one of many files, which may be for other languages
 
 
 def read_bytes(path: Path) -> bytes:
@@ -42,11 +42,13 @@ def decode(raw: bytes, name: Path | str, encoding: str) -> str:
     except UnicodeDecodeError as error:
         raise UserError(
             f"{name} is not {error.encoding} text (byte {error.start}). Name its encoding, as in "
-            "data.encoding=windows-1252. XML and PO files name theirs at their start."
+            "data.encoding=windows-1252 for a corpus, or input_encoding= for a file to translate. "
+            "XML and PO files name theirs at their start."
         ) from None
     if "\0" in text:
         raise UserError(
-            f"{name} is not {encoding} text. If it is UTF-16, set data.encoding=utf-16."
+            f"{name} is not {encoding} text. If it is UTF-16, set data.encoding=utf-16 for a "
+            "corpus, or input_encoding=utf-16 for a file to translate."
         )
     return text
 
@@ -91,17 +93,3 @@ def require_segments(name: Path | str, segments: Iterable[str]) -> None:
                 f"Segment {number} of {name} has {len(segment):,} characters, and the limit is "
                 f"{MAX_SEGMENT:,}. Split it into sentences."
             )
-
-
-class TextDocument:
-    def __init__(self, path: Path, reading: Reading) -> None:
-        if path == STANDARD:
-            text = decode(sys.stdin.buffer.read(), "Standard input", reading.encoding)
-        else:
-            text = decode(read_bytes(path), path, reading.encoding)
-        self.segments = list(map(Segment, split_lines(text)))
-        self.places = [f"line {number + 1}" for number in range(len(self.segments))]
-
-    def filled(self, outcomes: Sequence[Outcome]) -> tuple[bytes, list[Outcome]]:
-        lines = (" ".join(outcome.text.splitlines()).rstrip() for outcome in outcomes)
-        return "".join(f"{line}\n" for line in lines).encode(), list(outcomes)

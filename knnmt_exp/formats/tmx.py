@@ -5,26 +5,32 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from knnmt_exp.formats.languages import sides_of
-from knnmt_exp.formats.markup import Element, elements, pair_of_elements
+from knnmt_exp.formats.markup import XML, Element, elements, pair_of, readable
 from knnmt_exp.formats.pair import Entry
 from knnmt_exp.formats.text import Reading
-
-XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def entries(path: Path, reading: Reading) -> Iterator[Entry]:
     for unit in elements(path, reading.encoding, "tu"):
         variants = {
-            variant.get(XML_LANG) or variant.get("lang", ""): variant
+            variant.get(f"{XML}lang") or variant.get("lang", ""): variant
             for variant in unit.iterfind("{*}tuv")
         }
         found = sides_of(variants, reading)
         if isinstance(found, str):
             yield found
+        elif _property(unit, "x-confirmationlevel").startswith(("Draft", "Rejected")):  # Trados
+            yield "fuzzy"
         else:
-            pair = pair_of_elements(*(variant.find("{*}seg") for variant in found))
-            yield pair._replace(date=_date(found[1], unit))
+            pair = pair_of(*(variant.find("{*}seg") for variant in found))
+            context = _property(unit, "context", "x-context", "msgctxt")
+            yield readable(pair._replace(context=context, date=_date(found[1], unit)))
         unit.clear()
+
+
+def _property(unit: Element, *types: str) -> str:
+    found = (each for each in unit.iterfind("{*}prop") if each.get("type", "").lower() in types)
+    return next((each.text or "" for each in found), "")
 
 
 def _date(*holders: Element) -> str:
