@@ -62,7 +62,7 @@ $(SWEEPS): sweep-%: install
 report: install
 	$(RUN) stage=report $(ARGS)
 
-BENCH ?= decoding combiners fidelity building scale
+BENCH ?= decoding combiners fidelity building scale store
 bench: install
 	.venv/bin/pip install -q -e ".[bench]"
 	.venv/bin/python -m benchmarks $(BENCH) $(ARGS)

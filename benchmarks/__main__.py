@@ -13,6 +13,7 @@ from benchmarks import (
     random_wmt19,
     revisers,
     scale,
+    store,
 )
 from knnmt_exp.compute.runtime import set_up_process
 from knnmt_exp.errors import UserError
@@ -25,7 +26,16 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "names",
         nargs="+",
-        choices=["decoding", "combiners", "fidelity", "building", "scale", "quality", "revisers"],
+        choices=[
+            "decoding",
+            "combiners",
+            "fidelity",
+            "building",
+            "scale",
+            "quality",
+            "revisers",
+            "store",
+        ],
     )
     add("--root", type=Path, help="a data.root; without it, the demo corpus")
     add("--domain", default="medical", help="the folder under --root")
@@ -38,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="of decoding")
     add("--pairs", type=int, default=800, help="to build and fine-tune on")
     add("--keys", type=int, default=5_000_000, help="the larger size for scale")
+    add("--stored", type=int, default=200_000, help="the larger number of pairs for store")
     add("--quick", action="store_true", help="leave out other decoders, other indexes and BLEU")
     add("--cache-dir", type=Path, default=Path("cache"))
     add("--out", type=Path, default=Path("outputs/benchmarks"))
@@ -69,6 +80,7 @@ def main() -> None:
         "revisers": lambda path: revisers.run(settings, path, given.pairs),
         "fidelity": lambda path: fidelity.run(settings, path, peers),
         "building": lambda path: building.run(settings, path, given.pairs),
+        "store": lambda path: store.run(settings, path, given.stored),
         "scale": lambda path: scale.run(path, given.keys, given.cache_dir),
     }
     for name in given.names:

@@ -13,15 +13,16 @@ from benchmarks.harness import Row, changed, fresh_process, publish, seconds
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import open_array
 from knnmt_exp.memory.datastore import Datastore
-from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
+from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_index
+from knnmt_exp.memory.store import Store
 from knnmt_exp.nmt.forced import batch_of
 from knnmt_exp.nmt.model import load_network
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
-from knnmt_exp.pipeline.steps.memory import KeysStep
-from knnmt_exp.revision.mining import write_neighbours
+from knnmt_exp.pipeline.steps.stores import KeysStep
 from knnmt_exp.training.finetune import Finetuner
 from knnmt_exp.training.loop import fit
+from knnmt_exp.transforms.revision.mining import write_neighbours
 
 
 def _row(job: str, plain: float, ours: float) -> Row:
@@ -79,8 +80,10 @@ def mining(recipes: Recipes, cache: Cache) -> list[Row]:
 
     def self_join(factory: str, store: Datastore, folder: Path) -> None:
         IndexPlan.on(device, factory).write(folder, store)
-        retriever = open_retriever(folder, store, IndexSettings(), device)
-        write_neighbours(folder / "neighbours.npy", retriever, recipes.pairs.neighbours.k)
+        indexed = Store.of(store, open_index(folder, store, IndexSettings(), device), device)
+        write_neighbours(
+            folder / "neighbours.npy", indexed, recipes.pairs.neighbours.k, recipes.runtime
+        )
 
     for factory in ("auto", "exact"):
         with tempfile.TemporaryDirectory() as name:

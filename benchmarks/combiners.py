@@ -6,20 +6,20 @@ from pathlib import Path
 
 from benchmarks.harness import publish, race
 from knnmt_exp import pipeline
-from knnmt_exp.combiners.adaptive import AdaptiveSettings
-from knnmt_exp.combiners.fixed import FixedSettings
-from knnmt_exp.combiners.gated import GatedSettings
-from knnmt_exp.combiners.kmeans import KMeansSettings
-from knnmt_exp.combiners.robust import RobustSettings
+from knnmt_exp.combiners.adaptive import Adaptive
+from knnmt_exp.combiners.fixed import Fixed
+from knnmt_exp.combiners.gated import Gated
+from knnmt_exp.combiners.kmeans import Kmeans
+from knnmt_exp.combiners.robust import Robust
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
 
 COMBINERS = (
-    FixedSettings(),
-    GatedSettings(),
-    KMeansSettings(),
-    AdaptiveSettings(),
-    RobustSettings(),
+    Fixed(),
+    Gated(),
+    Kmeans(),
+    Adaptive(),
+    Robust(),
 )
 
 

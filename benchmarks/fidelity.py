@@ -11,7 +11,7 @@ from knnmt_exp import pipeline
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
-from knnmt_exp.memory.retriever import Retriever
+from knnmt_exp.memory.index import Index
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.scoring.surface import bleu
@@ -40,11 +40,9 @@ def true_distances(keys: np.ndarray, queries: torch.Tensor, ids: np.ndarray) -> 
     return distances.masked_fill(torch.from_numpy(ids < 0), torch.inf)
 
 
-def _search(retriever: Retriever, queries: torch.Tensor) -> np.ndarray:
-    batches = queries.to(retriever.device).split(128)  # about one decoding step's worth
-    found = map_batches(
-        partial(retriever.index.search, k=K), batches, Runtime(device=retriever.device)
-    )
+def _search(index: Index, queries: torch.Tensor, runtime: Runtime) -> np.ndarray:
+    batches = queries.to(runtime.device).split(128)  # about one decoding step's worth
+    found = map_batches(partial(index.search, k=K), batches, runtime)
     return torch.cat([ids for _, (_, ids) in found]).cpu().numpy()
 
 
@@ -53,9 +51,12 @@ def recall_table(settings: Settings, names: list[str]) -> list[Row]:
         dev = cache.load(Recipes(settings).keys("knn", "dev"))
         queries = dev.keys_at(np.linspace(0, len(dev) - 1, min(QUERIES, len(dev))).astype(int))
         recipes = {name: Recipes(changed(settings, "index", **INDEXES[name])) for name in names}
-        retrievers = {name: each.retriever("knn").load(cache) for name, each in recipes.items()}
-    searches = {name: partial(_search, each, queries) for name, each in retrievers.items()}
-    keys = retrievers["exact"].store.keys
+        shards = {name: each.store("knn").load(cache).shards[0] for name, each in recipes.items()}
+    runtime = recipes["exact"].runtime
+    searches = {
+        name: partial(_search, each.index, queries, runtime) for name, each in shards.items()
+    }
+    keys = shards["exact"].entries.keys
     distances = {name: true_distances(keys, queries, search()) for name, search in searches.items()}
     return [
         {

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,8 @@ Row = Mapping[str, Any]
 
 
 def changed(settings: Settings, section: str, **values: Any) -> Settings:
-    return replace(settings, **{section: replace(getattr(settings, section), **values)})
+    current = settings.to_dict()
+    return Settings.from_dict(current | {section: current[section] | values})
 
 
 def seconds(work: Callable[[], object]) -> float:

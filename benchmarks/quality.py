@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.harness import Row, changed, publish
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.combiners.fixed import FixedSettings
+from knnmt_exp.combiners.fixed import Fixed
 from knnmt_exp.corpus.splits import Split
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
@@ -31,7 +31,7 @@ def systems(settings: Settings) -> dict[str, Settings]:
     return {
         "nmt": replace(settings, system="nmt"),
         "finetuned": replace(settings, system="finetuned"),
-        "knn, fixed, tuned": replace(tuned, combiner=FixedSettings()),
+        "knn, fixed, tuned": replace(tuned, combiner=Fixed()),
         "knn, defaults": settings,
         "knn, gated, tuned": tuned,
         "revised, defaults": replace(settings, system="revised"),

@@ -6,7 +6,7 @@ from benchmarks.harness import changed, publish
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
-from knnmt_exp.pipeline.settings import System
+from knnmt_exp.pipeline.systems import System
 
 SMALL = {"hidden": 1_024, "epochs": 6, "lr": 5e-4}
 LARGE = {"hidden": 4_096, "epochs": 24, "lr": 5e-4}

@@ -2,54 +2,34 @@
 
 import tempfile
 import threading
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import psutil
-import torch
 
+from benchmarks import synthetic
 from benchmarks.harness import fresh_process, publish, seconds
 from knnmt_exp.artifacts.files import open_array
 from knnmt_exp.compute.runtime import Runtime, RuntimeSettings, resolve, set_up_process
-from knnmt_exp.memory.datastore import Datastore, Owner, Rows, write_datastore
-from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_retriever
-from knnmt_exp.revision.methods import DEFAULTS
-from knnmt_exp.revision.mining import Pairs, write_neighbours, write_pairs
-from knnmt_exp.revision.reviser import Counterparts, Reviser, write_revised
+from knnmt_exp.memory.datastore import Datastore, write_datastore
+from knnmt_exp.memory.entries import Header
+from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_index
+from knnmt_exp.memory.key_space import KeySpace
+from knnmt_exp.memory.store import Store
 from knnmt_exp.training.loop import fit
 from knnmt_exp.training.reviser import ReviserLearner
-from knnmt_exp.training.settings import ReviserSettings
+from knnmt_exp.transforms.base import Change
+from knnmt_exp.transforms.reviser import DEFAULTS, Revision
+from knnmt_exp.transforms.revision.mining import MinedPairs, write_neighbours, write_pairs
+from knnmt_exp.transforms.revision.network import Counterparts, Reviser, TrainedReviser
 
-WIDTH, VOCABULARY, SENTENCE, CHUNK = 512, 32_000, 25, 10_000
-MINING = DEFAULTS[ReviserSettings().method]
-SPREAD = 32  # dimensions in which a token's keys vary
-
-
-def _embedding() -> torch.Tensor:
-    return torch.randn(VOCABULARY, WIDTH, generator=torch.Generator().manual_seed(0))
+MINING = DEFAULTS[Revision().method]
 
 
 def build(folder: Path, keys: int, runtime: Runtime) -> None:
-    """A store with a cluster for each token. Tokens follow Zipf's law, as in text."""
-    weights = 1 / np.arange(10, VOCABULARY + 10)
-    values = np.random.default_rng(0).choice(VOCABULARY, keys, p=weights / weights.sum())
-    offsets = np.append(np.arange(0, keys, SENTENCE), keys)
-    rows, centres = (
-        Rows(values.astype(np.int32), offsets, np.arange(len(offsets) - 1)),
-        _embedding(),
-    )
-
-    def blocks(seed: int) -> Iterator[tuple[int, torch.Tensor]]:
-        directions = torch.randn(SPREAD, WIDTH, generator=torch.Generator().manual_seed(seed)) / 8
-        torch.manual_seed(0)
-        for first in range(0, keys, CHUNK):
-            tokens = torch.from_numpy(values[first : first + CHUNK])
-            yield first, centres[tokens].addmm_(torch.randn(len(tokens), SPREAD), directions)
-
+    header = Header(KeySpace("", "", "ffn_input", "en>de"))
     (folder / "store").mkdir()
-    write_datastore(folder / "store", Owner("", "", "ffn_input", "en-de"), rows, WIDTH, blocks(1))
+    write_datastore(folder / "store", synthetic.content(header, keys // synthetic.SENTENCE))
 
 
 def index(folder: Path, keys: int, runtime: Runtime) -> None:
@@ -58,24 +38,28 @@ def index(folder: Path, keys: int, runtime: Runtime) -> None:
 
 def mine(folder: Path, keys: int, runtime: Runtime) -> None:
     store, path = Datastore(folder / "store"), folder / "neighbours.npy"
-    retriever = open_retriever(folder, store, IndexSettings(), runtime.device)
-    write_neighbours(path, retriever, MINING.k, same_token=True)
+    index = open_index(folder, store, IndexSettings(), runtime.device)
+    write_neighbours(
+        path, Store.of(store, index, runtime.device), MINING.k, runtime, same_token=True
+    )
     write_pairs(folder, open_array(path), store, MINING.r)
 
 
 def _counterparts(folder: Path) -> Counterparts:
-    return Counterparts([Datastore(folder / "store")], [_embedding()])
+    return Counterparts([Datastore(folder / "store")], [synthetic.embedding()])
 
 
 def train(folder: Path, keys: int, runtime: Runtime) -> None:
-    learner = ReviserLearner(_counterparts(folder), Pairs(folder), ReviserSettings(), 0)
+    learner = ReviserLearner(_counterparts(folder), MinedPairs(folder), Revision(), 0)
     fit(learner, 1, 1, runtime, folder / "checkpoints")
     learner.reviser.save(folder)
 
 
 def revise(folder: Path, keys: int, runtime: Runtime) -> None:
     (folder / "revised").mkdir()
-    write_revised(folder / "revised", Reviser.load(folder), _counterparts(folder), runtime)
+    data = _counterparts(folder)
+    change = Change(columns={"keys": TrainedReviser(Reviser.load(folder), data, runtime).keys()})
+    write_datastore(folder / "revised", change.applied_to(data.upstream, data.upstream.header))
 
 
 STAGES = {
@@ -132,5 +116,5 @@ def run(path: Path, keys: int, scratch: Path) -> None:
         }
         for stage in small
     ]
-    caption = f"Synthetic keys of width {WIDTH}. The stages of one size share a process."
+    caption = f"Synthetic keys of width {synthetic.WIDTH}. The stages of one size share a process."
     publish(path, caption, resolve(RuntimeSettings()), rows)

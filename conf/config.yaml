@@ -3,6 +3,9 @@ defaults:
   - model: t5_small
   - data: demo
   - combiner: gated
+  - retriever: tokens
+  - reviser: revision
+  - compression: none
   - experiment: null
   - sweep: null
   - override hydra/help: knnmt
@@ -75,15 +78,6 @@ finetune:
 mining:
   k: auto                 # neighbours a query: 16, or 8 for paper and 32 for released
   r: auto                 # percent of the retrieved keys that are kept: 100, or 30 as published
-
-reviser:
-  method: same_token      # or paper, or released (its authors' code); those two need fine-tuning
-  alpha: auto             # weight of the semantic consistency loss: 0.4, or 2 as published
-  hidden: 1024
-  epochs: 3
-  lr: 1e-3
-  batch_size: 512
-  devices: 1
 
 tune:
   use: false              # true takes k, lambda and temperature from stage=tune, not from knn

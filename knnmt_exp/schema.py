@@ -11,7 +11,7 @@ from knnmt_exp.errors import UserError
 T = TypeVar("T")
 Auto = Literal["auto"]
 
-_STRICT = ConfigDict(
+STRICT = ConfigDict(
     extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, validate_by_name=True
 )
 
@@ -19,7 +19,7 @@ _STRICT = ConfigDict(
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def settings(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that checks its fields, so `1` and `1.0` are one setting."""
-    return dataclass(cls, frozen=True, kw_only=True, config=_STRICT)  # type: ignore[return-value]
+    return dataclass(cls, frozen=True, kw_only=True, config=STRICT)  # type: ignore[return-value]
 
 
 def parse(cls: type[T], values: Mapping[str, Any]) -> T:

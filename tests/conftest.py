@@ -59,7 +59,9 @@ def small(tmp_path, root, model_folder):
 def configure(small):
     def settings(**changes):
         config = OmegaConf.create()
-        for name, value in (small | flatten(changes)).items():
+        changes, own = flatten(changes), "reviser._target_" in flatten(changes)
+        kept = {name: v for name, v in small.items() if not (own and name.startswith("reviser"))}
+        for name, value in (kept | changes).items():
             OmegaConf.update(config, name, value)
         return Settings.from_dict(OmegaConf.to_container(config))
 

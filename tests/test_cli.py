@@ -4,23 +4,23 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from knnmt_exp.cli.job import Command
+from knnmt_exp import pipeline
 from knnmt_exp.cli.main import CONF
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline import Settings
+from knnmt_exp.pipeline.stage import stage_names
 from knnmt_exp.results import flatten
 
 
 def composed(*overrides):
     with initialize_config_dir(str(CONF), version_base="1.3"):
         values = OmegaConf.to_container(compose("config", list(overrides)), resolve=True)
-    return Settings.from_dict({name: values[name] for name in Settings.__annotations__})
+    return Settings.from_dict({n: values[n] for n in values if n in Settings.__annotations__})
 
 
 def test_help_from_a_built_wheel_names_every_stage_without_torch(tmp_path):
@@ -32,7 +32,7 @@ def test_help_from_a_built_wheel_names_every_stage_without_torch(tmp_path):
     done = subprocess.run(
         [*asked, "--help"], cwd=tmp_path, capture_output=True, text=True, check=True
     )
-    assert all(stage in done.stdout for stage in get_args(Command.__annotations__["stage"]))
+    assert all(stage in done.stdout for stage in [*stage_names(), "dashboard"])
     assert " hydra" in done.stderr
     assert " torch" not in done.stderr
     paths = subprocess.check_output(
@@ -99,7 +99,7 @@ def test_every_named_sweep_can_be_planned(cli, root):
     for sweep in (path.stem for path in CONF.glob("sweep/*.yaml")):
         status, out, _ = cli(f"sweep={sweep}", "downstream=it,law", "dry_run=true")
         assert status == 0
-        assert "build   revised" in out
+        assert "reviser=revision" in out
 
 
 def test_the_default_stage_prints_only_the_table(cli):
@@ -185,6 +185,26 @@ def test_a_tilde_is_the_home_folder(cli, root, monkeypatch):
     monkeypatch.setenv("HOME", str(root.parent))
     assert cli("stage=datastore", "data.root=~/data", "export=~/mine")[0] == 0
     assert (root.parent / "mine" / "memory.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("stage", "changes", "message"),
+    [
+        ("evalute", {}, "'evaluate'"),
+        ("evaluate", {"systems": ["nmt"]}, "would ignore systems.*compare"),
+        ("evaluate", {"input": "in.txt"}, "would ignore input.*translate"),
+        ("online", {"data": {"general": "talks"}}, "would ignore data.general"),
+        ("add", {"output": "out.txt"}, "would ignore output"),
+        ("cache", {"store": "ours"}, "would ignore store"),
+    ],
+)
+def test_a_stage_refuses_what_it_would_ignore_from_python_too(stage, changes, message, configure):
+    with pytest.raises(UserError, match=message):
+        pipeline.run(stage, configure(**changes))
+
+
+def test_a_named_sweep_can_run_another_stage(cli):
+    assert cli("sweep=k", "stage=evaluate", "dry_run=true")[0] == 0
 
 
 def test_an_unquoted_no_in_yaml_shows_the_spelling_that_works():

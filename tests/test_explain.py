@@ -5,8 +5,8 @@ import torch
 from playwright.sync_api import sync_playwright
 
 from knnmt_exp import pipeline
-from knnmt_exp.localisation.explanation import Memory, explain
-from knnmt_exp.localisation.store import OwnedStore
+from knnmt_exp.engine.explanation import explain
+from knnmt_exp.formats.pair import Pair
 from tests import memories, tiny
 
 MARKUP = '<img src=x onerror="document.title=1"></table><script>document.title=2</script>'
@@ -17,9 +17,13 @@ def test_the_figures_are_the_models_and_a_brute_force_searchs(configure, tmp_pat
     pipeline.datastore(configure(export=str(tmp_path / "ours")))
     knn = {"k": 3, "lambda": 0.7, "temperature": 5}
     settings = configure(store=str(tmp_path / "ours"), combiner={"name": "fixed"}, knn=knn)
-    translator, store = pipeline.translator(settings), OwnedStore(tmp_path / "ours")
-    source, model, part = "the dog sees water", translator.model, store.parts[0]
-    (tokens,) = explain(translator, {"": Memory(translator.retrieval, store.origin)}, [source])
+    translator = pipeline.translator(settings)
+    source, model, part = (
+        "the dog sees water",
+        translator.model,
+        translator.retrieval.store.shards[0].entries,
+    )
+    (tokens,) = explain(translator, {"": translator.retrieval}, [source])
 
     (ids,) = model.tokenizer.encode_sources([source])
     (target,), states = translator.generate([ids]), []
@@ -37,7 +41,7 @@ def test_the_figures_are_the_models_and_a_brute_force_searchs(configure, tmp_pat
             (of_model, of_memory, 0.3 * of_model + 0.7 * of_memory), abs=1e-3
         )
         nearest = view.neighbours[0]
-        pair = store.pairs[part.origin(int(rows[i, 0]))[0]]
+        pair = Pair(*tiny.pairs(30, seed=0)[part.origin(int(rows[i, 0]))[0]])
         assert nearest.source == pair.source
         assert (nearest.before + nearest.token + nearest.after).strip(" ¶") == pair.target
 

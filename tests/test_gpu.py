@@ -4,17 +4,20 @@ import pytest
 import torch
 
 from knnmt_exp import pipeline
+from knnmt_exp.combiners.base import KnnChoice
 from knnmt_exp.combiners.gated import Gated
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.decoding.beam import BeamSearch, _Open
-from knnmt_exp.decoding.stepper import ModelStepper, Retrieval
+from knnmt_exp.decoding.retrieval import Retrieval
+from knnmt_exp.decoding.stepper import ModelStepper
 from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.step.cache import AttentionCache
 from knnmt_exp.nmt.step.decoder import LeanSession
+from knnmt_exp.retrievers.tokens import AllTokens
 from tests import tiny
-from tests.stores import clustered, retriever_of, store_of
+from tests.stores import clustered, indexed, store_of
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CUDA = torch.device("cuda", 0)
@@ -28,22 +31,23 @@ CUDA = torch.device("cuda", 0)
 def test_a_decoding_step_never_waits_for_the_device(family, device, model_folder, tmp_path):
     """A meta tensor has no values, so reading one on the host is an error, GPU or not."""
     checkpoint = find_checkpoint(str(model_folder(family)))
-    decoder = Model(checkpoint, Direction("en", "de"), Runtime("bf16", device)).decoder
-    retriever = retriever_of(store_of(tmp_path, clustered(20, tiny.WIDTH)), device, factory="exact")
+    model = Model(checkpoint, Direction("en", "de"), Runtime("bf16", device))
+    store = indexed(store_of(tmp_path, clustered(20, tiny.WIDTH)), device, factory="exact")
     source = torch.zeros(
         2, 2, 3, 4, 5, 6 if family == "t5" else 8, dtype=torch.bfloat16, device=device
     )
     cache = AttentionCache(source, torch.ones(3, 5, dtype=torch.bool, device=device), slots=16)
     stepper = ModelStepper(
-        LeanSession(decoder, cache),
-        Retrieval(retriever, retriever.store.owner, Gated(0.5, 10, 30, 30, 0.15), 8),
+        LeanSession(model.decoder, cache),
+        Retrieval(store, AllTokens(), Gated(), KnnChoice(8, 0.5, 10)).start(model, [[5, 1]] * 3),
     )
     search = BeamSearch(4, 1.0, start=0, eos=1)
     batch = _Open.begin(torch.full((3,), 4, device=device), beams=4, longest=4)
+    search._step(stepper, batch, 0)  # it copies the store to the device
     if device == CUDA:
         torch.cuda.set_sync_debug_mode("error")
     try:
-        for position in range(3):
+        for position in (1, 2):
             search._step(stepper, batch, position)
     finally:
         if device == CUDA:
@@ -69,7 +73,7 @@ def test_cuda_translates_as_the_cpu_does(family, model_folder, configure):
 @pytest.mark.parametrize("factory", ["exact", "IVF32,Flat", "IVF32,PQ64"])
 def test_cuda_search_finds_the_true_neighbours(factory, tmp_path):
     keys, queries = clustered(3_000, 128), clustered(100, 128, seed=1)
-    found = retriever_of(store_of(tmp_path, keys), CUDA, factory=factory).search(queries, 8)
+    found = indexed(store_of(tmp_path, keys), CUDA, factory=factory).search(queries, 8)
     truth = torch.cdist(queries, keys).topk(8, largest=False).indices
     assert (found.ids.cpu()[:, :, None] == truth[:, None]).any(2).float().mean() > 0.8
 

@@ -2,17 +2,12 @@ import json
 from pathlib import Path
 
 import pytest
-import torch
 
 from knnmt_exp import pipeline
-from knnmt_exp.compute.runtime import CPU
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.errors import UserError
-from knnmt_exp.memory.growing import BLOCK, GrowingStore
-from knnmt_exp.nmt.tokenizer import UNKNOWN
 from knnmt_exp.scoring.documents import Layout
 from tests import tiny
-from tests.stores import clustered, retriever_of, store_of
 
 PAIRS = tiny.pairs(9, seed=20)
 METHODS = {
@@ -59,17 +54,15 @@ def test_documents_decoded_together_equal_documents_decoded_alone(method, post_e
 @pytest.mark.parametrize("method", ["fixed", "gated", "kok"])
 def test_the_simulation_equals_an_editor_used_one_sentence_at_a_time(method, post_edit, configure):
     document, editor, expected = (
-        PAIRS[:4] * 2,
+        [*PAIRS[:4], *((f"{source} day", target) for source, target in PAIRS[:4])],
         pipeline.post_editor(configure(**METHODS[method])),
         [],
     )
     for source, reference in document:
-        expected.append(editor.translate(source))
+        expected.append(editor.translator.translate([source])[0].text)
         editor.accept(source, reference)
     simulated = post_edit(document, **METHODS[method])
-    assert [line.split() for line in simulated] == [
-        e.replace(UNKNOWN, "").split() for e in expected
-    ]
+    assert simulated == expected
 
 
 def test_kok_leaves_the_first_two_sentences_to_the_model(post_edit):
@@ -83,12 +76,15 @@ def test_kok_leaves_the_first_two_sentences_to_the_model(post_edit):
 def test_a_saved_and_reloaded_memory_translates_the_same(method, configure, tmp_path):
     editor, reloaded = (pipeline.post_editor(configure(**METHODS[method])) for _ in range(2))
     sources = [source for source, _ in PAIRS[2:6]]
-    untaught = [*map(reloaded.translate, sources)]
+    untaught = reloaded.translator.translate(sources)
     assert all(editor.accept(*pair) for pair in PAIRS[:4])
     assert not editor.accept("the", " ")
     editor.save(tmp_path / "memory")
     reloaded.load(tmp_path / "memory")
-    assert [*map(reloaded.translate, sources)] == [*map(editor.translate, sources)] != untaught
+    assert (
+        reloaded.translator.translate(sources) == editor.translator.translate(sources) != untaught
+    )
+    assert reloaded.translate(sources[0]) == PAIRS[2][1]
     assert reloaded.accept(*PAIRS[5])
 
 
@@ -109,7 +105,7 @@ def test_an_editor_writes_a_character_that_only_a_correction_taught_it(configure
     editor.accept("the oil", "das Öl")
     editor.save(tmp_path / "memory")
     reloaded.load(tmp_path / "memory")
-    assert reloaded.translate("the oil") == "das Öl"
+    assert reloaded.translate("the oil.") == "das Öl"
 
 
 def test_an_editor_can_start_from_a_store(configure):
@@ -118,26 +114,6 @@ def test_an_editor_can_start_from_a_store(configure):
     stored = tiny.pairs(1, seed=0)[0]
     editor.accept("a day", "ein tag")
     assert (editor.translate(stored[0]), editor.translate("a day")) == (stored[1], "ein tag")
-
-
-def test_a_growing_store_over_a_base_equals_one_store(tmp_path):
-    keys, queries = clustered(2 * BLOCK + 50, 8), clustered(9, 8, seed=1)
-    growing = GrowingStore(8, CPU, retriever_of(store_of(tmp_path / "base", keys[:40])))
-    for rows in torch.arange(40, len(keys)).split(700):
-        growing.add(keys[rows], rows)
-    found, truth = growing.search(queries, 8), torch.cdist(queries, keys).topk(8, largest=False)
-    assert torch.equal(found.ids, truth.indices)
-    assert torch.equal(found.tokens, truth.indices)
-    assert torch.equal(found.keys(), keys[truth.indices])
-
-
-def test_the_scale_is_known_from_one_sentence_and_follows_the_keys():
-    scales = []
-    for factor in (1, 8):
-        store = GrowingStore(1, CPU)
-        store.add(factor * torch.tensor([[1.0], [5.0]]), torch.zeros(2))
-        scales.append(store.scale)
-    assert scales[1] == 64 * scales[0] > 0
 
 
 def test_documents_fall_into_the_papers_buckets():
@@ -183,7 +159,7 @@ def test_online_runs_reach_the_report(cli, root):
     ("overrides", "message"),
     [
         (["combiner=kok"], "needs stage=online"),
-        (["stage=online", "combiner=robust"], "fixed, gated, kmeans or kok"),
+        (["stage=online", "combiner=robust"], "starts empty"),
         (["stage=online", "system=revised"], "online.from_store=true"),
         (["stage=online", "data.test=data"], "holds no document"),
         (["stage=train_combiner"], "needs no training"),

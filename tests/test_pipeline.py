@@ -9,13 +9,13 @@ import sacrebleu
 from knnmt_exp import pipeline
 from knnmt_exp.artifacts import budget
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.corpus.tokens import Tokens
 from knnmt_exp.decoding.translator import Translator
 from knnmt_exp.errors import UserError
-from knnmt_exp.localisation.store import OwnedStore
+from knnmt_exp.nmt import model as models
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.steps.tuning import climb
 from tests import tiny
+from tests.test_store import opened
 
 
 def own_text(tmp_path, **splits):
@@ -30,7 +30,7 @@ def test_the_store_has_a_row_for_each_target_token_whatever_the_batches(
 ):
     text = own_text(tmp_path, train=[("the", "das"), ("", ""), ("water", "sieht."), ("a", "a")])
     together = pipeline.datastore(configure(**text))
-    monkeypatch.setattr(Tokens, "batches", lambda tokens, _: [[i] for i in range(len(tokens))])
+    monkeypatch.setattr(models, "length_batches", lambda n, _: [[i] for i, _ in enumerate(n)])
     singly = pipeline.datastore(configure(**text, cache_dir=str(tmp_path / "other")))
     assert len(together) == len(singly) == 4 + 7 + 2
     assert together.values.tolist() == singly.values.tolist()
@@ -94,7 +94,7 @@ def test_an_exported_store_and_model_outlive_the_cache(configure, tmp_path):
         pipeline.datastore(configure(export=str(tmp_path / "cache" / "store")))
     shutil.rmtree(tmp_path / "cache")
     rebuilt = pipeline.datastore(configure(model={"name": str(tmp_path / "model")}))
-    assert OwnedStore(tmp_path / "store").owner == rebuilt.owner
+    assert opened(tmp_path / "store").store.header == rebuilt.header
 
 
 def test_a_general_set_is_scored_as_a_test_set_would_be(configure, root):
@@ -117,7 +117,8 @@ def test_a_ten_sentence_memory_builds_with_the_defaults(tmp_path, model_folder):
     values |= {"model": {"name": str(model_folder("t5"))}, "cache_dir": tmp_path / "cache"}
     settings = pipeline.Settings.from_dict(values)
     original, revised = pipeline.datastore(settings), pipeline.revise(settings)
-    assert revised.keys.shape == original.keys.shape
+    assert revised.values.tolist() == original.values.tolist()
+    assert replace(revised.header, transforms={}) == original.header
     assert 0 < np.abs(revised.keys - original.keys).max() < np.inf
 
 
@@ -165,7 +166,7 @@ def test_the_disk_estimate_is_close_for_a_store(configure):
     store = pipeline.datastore(settings)
     with Cache(settings.cache_dir) as cache:
         estimate = Recipes(settings).keys("knn").cost(cache).disk
-    assert estimate == store.keys.nbytes + store.values.nbytes
+    assert estimate == sum(values.nbytes for values in store.columns.values())
 
 
 def test_threads_do_not_change_the_output(configure):

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.report import ReportSettings, write_report
 from knnmt_exp.report.domains import differences
+from knnmt_exp.report.page import write_report
+from knnmt_exp.report.settings import ReportSettings
 from knnmt_exp.results import DOMAIN_TEXT, write_lines, write_result
 
 TEXTS = {

@@ -9,18 +9,23 @@ from hypothesis import strategies as st
 
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.errors import UserError
-from knnmt_exp.revision import mining
-from knnmt_exp.revision.mining import Pairs, write_neighbours, write_pairs
-from knnmt_exp.revision.released import write_released_pairs
-from knnmt_exp.revision.reviser import Counterparts, Reviser, revision_loss, write_revised
 from knnmt_exp.training.loop import fit
 from knnmt_exp.training.reviser import ReviserLearner
-from knnmt_exp.training.settings import ReviserSettings
-from tests.stores import clustered, retriever_of, store_of
+from knnmt_exp.transforms.reviser import Revision
+from knnmt_exp.transforms.revision import mining
+from knnmt_exp.transforms.revision.mining import MinedPairs, write_neighbours, write_pairs
+from knnmt_exp.transforms.revision.network import (
+    Counterparts,
+    Reviser,
+    TrainedReviser,
+    revision_loss,
+)
+from knnmt_exp.transforms.revision.released import write_released_pairs
+from tests.stores import clustered, indexed, store_of
 
 
 def self_join(store, k, same_token=False):
-    write_neighbours(store.path / "neighbours.npy", retriever_of(store), k, same_token)
+    write_neighbours(store.path / "neighbours.npy", indexed(store), k, Runtime(), same_token)
     return np.load(store.path / "neighbours.npy")
 
 
@@ -32,7 +37,7 @@ def test_mining_matches_a_hand_worked_case(tmp_path):
     assert neighbours.tolist() == [[1, 2], [0, 2], [1, 0], [4, 2], [3, 2]]
     # Count is 2, 2, 4, 1, 1 and Freq is 3, 3, 3, 1, 1, so the ratios are .67, .67, 1.33, 1, 1.
     write_pairs(tmp_path, neighbours, upstream, r=60)
-    pairs = Pairs(tmp_path)
+    pairs = MinedPairs(tmp_path)
     assert pairs.rows.tolist() == [2, 3, 4]
     assert pairs.mean_queries[:, 0].tolist() == [(100 + 200 + 400 + 500) / 4, 500, 400]
 
@@ -43,7 +48,7 @@ def test_same_token_mining_keeps_the_querys_token_from_other_sentences(tmp_path)
     neighbours = self_join(store, 2, same_token=True)
     assert neighbours.tolist() == [[-1, 2], [-1, 2], [1, 0], [4, -1], [3, -1], [-1, -1]]
     write_pairs(tmp_path, neighbours, store, r=100)
-    assert Pairs(tmp_path).mean_queries[:, 0].tolist() == [3, 3, 0.5, 12, 10]
+    assert MinedPairs(tmp_path).mean_queries[:, 0].tolist() == [3, 3, 0.5, 12, 10]
 
 
 def test_the_released_pairs_match_a_hand_worked_case(tmp_path):
@@ -52,7 +57,7 @@ def test_the_released_pairs_match_a_hand_worked_case(tmp_path):
     upstream = store_of(tmp_path / "up", [[100.0], [200], [300], [400], [500]], values)
     # The hits are 2, 2, 4, 1, 1, so their shares of their token's are .25, .25, .5, .5, .5.
     write_released_pairs(tmp_path, self_join(downstream, 2), upstream, downstream, r=40)
-    pairs = Pairs(tmp_path)
+    pairs = MinedPairs(tmp_path)
     assert pairs.rows.tolist() == [1, 0, 4, 2]
     assert pairs.mean_queries[:, 0].tolist() == [300, 300, 400, 400]
     assert pairs.margins.tolist() == [4, 9, 4, 49]
@@ -82,7 +87,7 @@ def test_streamed_pairs_equal_a_plain_loop(seed, r):
         patch.setattr(mining, "PAIRS_A_CHUNK", 4)
         store = store_of(Path(name), clustered(40, 4), values)
         write_pairs(Path(name), neighbours, store, r)
-        pairs = Pairs(Path(name))
+        pairs = MinedPairs(Path(name))
         assert pairs.rows.tolist() == kept
         expected = [store.keys[queries[row]].astype(float).mean(0) for row in kept]
         np.testing.assert_allclose(pairs.mean_queries, expected, atol=4e-3)
@@ -113,12 +118,9 @@ def test_a_trained_reviser_moves_each_key_to_that_minimum(tmp_path, models):
     np.save(tmp_path / "rows.npy", np.arange(64))
     np.save(tmp_path / "margins.npy", np.zeros(64, np.float32))
     np.save(tmp_path / "mean_queries.npy", (keys + offsets[values]).numpy())
-    settings = ReviserSettings(alpha=1, hidden=64, lr=6e-3, batch_size=8)
-    learner = ReviserLearner(data, Pairs(tmp_path), settings, seed=0)
+    settings = Revision(alpha=1, hidden=64, lr=6e-3, batch_size=8)
+    learner = ReviserLearner(data, MinedPairs(tmp_path), settings, seed=0)
     fit(learner, 25, 1, Runtime(), tmp_path / "checkpoints")
     learner.reviser.save(tmp_path)
-    (tmp_path / "revised").mkdir()
-    revised = write_revised(tmp_path / "revised", Reviser.load(tmp_path), data, Runtime())
-    np.testing.assert_allclose(revised.keys, keys + offsets[values] / 2, atol=0.1)
-    assert (revised.owner, revised.scale) == (stores[0].owner, stores[0].scale)
-    assert revised.values.tolist() == values.tolist()
+    (revised,) = TrainedReviser(Reviser.load(tmp_path), data, Runtime()).keys()
+    np.testing.assert_allclose(revised, keys + offsets[values] / 2, atol=0.1)

@@ -41,7 +41,7 @@ def test_an_alpha_sweep_retrains_only_the_reviser(cli, builds):
     assert cli("systems=[knn,revised]", "split=dev")[0] == 0
     builds.clear()
     assert cli("sweep=alpha", "reviser.alpha=0.4,2,5")[0] == 0
-    assert builds == dict.fromkeys(["reviser", "revised", "index", "hypotheses", "accuracy"], 2)
+    assert builds == dict.fromkeys(["reviser", "transformed", "index", "hypotheses", "accuracy"], 2)
 
 
 def test_the_grid_fine_tunes_each_model_once_and_skips_the_diagonal(cli, builds):
@@ -104,7 +104,7 @@ def test_a_changed_setting_file_or_model_is_never_served_from_the_cache(
     tiny.write_pairs(root / "it" / "test", tiny.pairs(6, seed=50))
     assert to_build() == {"tokens", "hypotheses"}
     tiny.write_pairs(root / "it" / "train", tiny.pairs(30, seed=51))
-    assert {"keys", "model", "revised"} <= to_build()
+    assert {"keys", "model", "transformed"} <= to_build()
 
 
 def command(arguments, *overrides):

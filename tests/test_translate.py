@@ -12,10 +12,13 @@ from hypothesis import strategies as st
 from translate.storage.pypo import pofile
 
 from knnmt_exp.decoding.translator import Translation
+from knnmt_exp.engine.drafting import Drafter
 from knnmt_exp.engine.placeholders import same_placeholders
+from knnmt_exp.engine.spelling import Spelling
 from knnmt_exp.formats import read_document
+from knnmt_exp.formats.pair import Pair, Segment
 from knnmt_exp.formats.text import Reading
-from knnmt_exp.localisation.engine import Engine
+from knnmt_exp.memory.texts import Edited
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 from tests import memories
 from tests.memories import saved
@@ -49,14 +52,21 @@ def german(text):
     return text.replace("file", "Datei").replace("Open", f"{UNKNOWN}ffne")
 
 
+def drafter(translator, pairs):
+    stored = [Pair(*pair) for pair in pairs]
+    return Drafter(
+        translator, lambda _: stored, Spelling(translator.model.tokenizer, map(Edited, stored))
+    )
+
+
 def outcome(source, rule=german, pairs=(("Open it", "Öffne es"),), **options):
-    return Engine(Scripted(rule, **options), pairs).translate([source])[0]
+    return drafter(Scripted(rule, **options), pairs).translate([Segment(source)])[0]
 
 
 def filled(path, content, rule=german):
     document = read_document(saved(path, content), Reading("en", "de"))
-    engine = Engine(Scripted(rule), [("Open it", "Öffne es")])
-    return document.filled(engine.translate([each.text for each in document.segments]))
+    engine = drafter(Scripted(rule), [("Open it", "Öffne es")])
+    return document.filled(engine.translate(document.segments))
 
 
 @pytest.mark.parametrize(

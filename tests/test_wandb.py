@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from knnmt_exp.cli import dashboard
+from knnmt_exp.cli.stages import dashboard
 from knnmt_exp.results import flatten
 
 

@@ -1,5 +1,5 @@
 # Adaptive kNN-MT: a network chooses how many neighbours to trust.
-name: adaptive
+_target_: knnmt_exp.combiners.adaptive.Adaptive
 epochs: 60
 lr: 3e-3
 batch_size: 512  # tokens

@@ -1,2 +1,2 @@
 # Plain kNN-MT: knn.lambda for every token.
-name: fixed
+_target_: knnmt_exp.combiners.fixed.Fixed

@@ -1,2 +1,2 @@
 # kNN over kNN: lambda comes from earlier post-edits. Only for stage=online.
-name: kok
+_target_: knnmt_exp.combiners.kok.Kok

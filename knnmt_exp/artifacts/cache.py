@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from knnmt_exp.artifacts.budget import in_bytes, require_room
+from knnmt_exp.artifacts.checksums import checksums
 from knnmt_exp.artifacts.digest import digest
 from knnmt_exp.artifacts.entry import FORMAT, MANIFEST, Entry
 from knnmt_exp.artifacts.files import file_sizes, new_folder, write_json
@@ -114,6 +115,7 @@ class Cache:
                     "seconds": round(time.monotonic() - started, 1),
                     "recipe": recipe(step, self._ids.__getitem__),
                     "files": file_sizes(draft),
+                    "checksums": checksums(draft),
                 }
                 write_json(draft / MANIFEST, manifest)
             shutil.rmtree(entry.checkpoints, ignore_errors=True)

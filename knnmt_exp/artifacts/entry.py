@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from knnmt_exp.artifacts.checksums import verify
 from knnmt_exp.artifacts.files import file_sizes, read_versioned, sibling
 
 FORMAT = 1
@@ -38,7 +39,9 @@ class Entry:
         try:
             manifest = read_versioned(self.folder / MANIFEST, FORMAT)
             whole = manifest["files"].items() <= file_sizes(self.folder).items()
-        except (FileNotFoundError, ValueError):
+            whole &= {"id", "name"} <= manifest.keys()
+            verify(self.folder, manifest.get("checksums", {}))
+        except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
             return None
         return manifest if whole else None
 

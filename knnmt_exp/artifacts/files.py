@@ -63,6 +63,8 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
     draft = sibling(path)
     try:
         with draft.open("wb") as file:
+            if path.exists():  # a private file stays private
+                shutil.copymode(path, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())

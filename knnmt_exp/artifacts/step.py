@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from knnmt_exp.artifacts.budget import Cost
+from knnmt_exp.method import Method
 
 if TYPE_CHECKING:
     from knnmt_exp.artifacts.cache import Cache
@@ -52,6 +53,8 @@ def recipe(record: Any, parent_id: Callable[[Step[Any]], object]) -> dict[str, A
     def plain(value: Any) -> Any:
         if isinstance(value, Step):
             return parent_id(value)
+        if isinstance(value, Method):
+            return value.recipe()
         if isinstance(value, tuple):
             return [plain(item) for item in value]
         return recipe(value, parent_id) if is_dataclass(value) else value

@@ -1,5 +1,6 @@
 """`python -m knnmt_exp`. Imports nothing heavy, so that `--help` answers at once."""
 
+import ast
 import logging
 import os
 import sys
@@ -25,7 +26,15 @@ def _first_set(*values: object) -> object:
     return next(value for value in values if value is not None)
 
 
+def _stages() -> str:
+    """Each stage's name and first line, read without importing it."""
+    files = sorted(PACKAGE.glob("*/stages/[!_]*.py"), key=lambda file: file.name)
+    summaries = {file.stem: ast.get_docstring(ast.parse(file.read_bytes())) for file in files}
+    return "\n".join(f"  {name:15}{summary}" for name, summary in summaries.items())
+
+
 OmegaConf.register_new_resolver("first_set", _first_set, replace=True)
+OmegaConf.register_new_resolver("stages", _stages, replace=True)
 
 
 class JobError(CompactHydraException):

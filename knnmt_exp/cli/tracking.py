@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline.settings import Settings
 from knnmt_exp.results import HYPOTHESES, Result, flatten
-from knnmt_exp.schema import settings
 
 SUMMARY = ("status", "bleu", "chrf", "comet", "signatures", "evaluated", "documents", "best")
 TABLE_COLUMNS = (
@@ -18,20 +17,12 @@ TABLE_COLUMNS = (
 )
 
 
-@settings
-class WandbSettings:
-    mode: Literal["offline", "online", "disabled"] = "offline"
-    project: str = "knnmt_exp"
-    entity: str | None = None
-    group: str | None = None
-    log_text: bool = False
-
-
 @contextmanager
 def tracked(
-    wanted: WandbSettings, stage: str, job: Settings, sweep: dict[str, Any] | None
+    stage: str, job: Settings, sweep: dict[str, Any] | None
 ) -> Iterator[Callable[[Result], None]]:
     """Yield a function that logs the result. An exception marks the run as failed."""
+    wanted = job.wandb
     if wanted.mode == "disabled":
         yield lambda _: None
         return

@@ -1,40 +1,27 @@
 """kNN-KMeans-MT (Vardhan et al., Low Resource Retrieval Augmented Adaptive NMT)."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from knnmt_exp.combiners.base import Knn
+from knnmt_exp.combiners.base import Combiner, Evidence
 from knnmt_exp.memory.neighbours import Neighbours
-from knnmt_exp.schema import settings
 
 ROUNDS = 3  # fixed, so that a GPU never waits to learn whether it has converged
 
 
-@settings
-class KMeansSettings:
-    name: Literal["kmeans"] = "kmeans"
-    w: Annotated[float, Field(ge=1)] = 1.25
-
-    def make(self, knn: Knn) -> "KMeans":
-        return KMeans(knn.lambda_, knn.temperature, self.w)
-
-
-@dataclass(frozen=True)
-class KMeans:
+class Kmeans(Combiner):
     """Of two clusters, the nearer has its distances divided by w, and the other multiplied."""
 
-    lambda_: float
-    temperature: float
-    w: float
+    w: Annotated[float, Field(ge=1)] = 1.25
 
-    def __call__(self, neighbours: Neighbours, log_probs: Tensor) -> Tensor:
+    def shares(self, evidence: Evidence) -> Tensor:
+        knn, neighbours = evidence.knn, evidence.neighbours
         distances = neighbours.distances
         distances = torch.where(relevant(neighbours), distances / self.w, distances * self.w)
-        return self.lambda_ * replace(neighbours, distances=distances).softmax(self.temperature)
+        return knn.lambda_ * neighbours.normalised(-distances / knn.temperature)
 
 
 def relevant(neighbours: Neighbours) -> Tensor:

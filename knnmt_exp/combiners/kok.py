@@ -1,49 +1,73 @@
 """KoK, kNN over kNN (Wang et al. 2022): lambda is retrieved from earlier successes and failures."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from knnmt_exp.combiners.base import PUBLISHED_TEMPERATURE, Knn
-from knnmt_exp.memory.growing import GrowingStore
+from knnmt_exp.combiners.base import PUBLISHED_TEMPERATURE, Combiner, Evidence, Knn
+from knnmt_exp.memory.entries import Columns
+from knnmt_exp.memory.exact import ExactIndex
 from knnmt_exp.memory.neighbours import Neighbours
-from knnmt_exp.schema import settings
+from knnmt_exp.memory.store import Store
 
 PUBLISHED_TAU = 100
 
 
-@settings
-class KokSettings:
-    name: Literal["kok"] = "kok"
+def case_column(k: int) -> str:
+    """A corrected token's case: its retrieval's features, then 1 if that beat the model, or 0."""
+    return f"kok_{k}"
 
 
-@dataclass(frozen=True)
-class Kok:
-    """`policy` maps the look of a retrieval to 1 if it beat the model, else to 0."""
+class Kok(Combiner):
+    default_lambda = None
+    needs_corrections = True
 
-    knn: Knn
-    policy: GrowingStore
+    _policy: tuple[ExactIndex, Tensor] | None = None
 
-    def __call__(self, neighbours: Neighbours, log_probs: Tensor) -> Tensor:
-        if len(self.policy) < self.knn.k:
+    def for_store(self, store: Store, knn: Knn) -> Self:
+        name, ready = case_column(knn.k), self.model_copy()
+        held = [
+            shard.entries.columns[name][shard.entries.values >= 0]
+            for shard in store.shards
+            if name in shard.entries.columns
+        ]
+        cases = np.concatenate([np.empty((0, 2 * knn.k + 1), np.float16), *held])
+        cases = cases[~np.isnan(cases[:, -1])]
+        if len(cases) >= knn.k:
+            device = store.shards[0].device
+            ready._policy = ExactIndex(cases[:, :-1], device), torch.tensor(cases[:, -1]).to(device)
+        return ready
+
+    def shares(self, evidence: Evidence) -> Tensor:
+        knn, neighbours = evidence.knn, evidence.neighbours
+        if self._policy is None:
             return torch.zeros_like(neighbours.distances)
-        cases = self.policy.search(self.look(neighbours), self.knn.k)
-        lambda_ = (cases.softmax(PUBLISHED_TEMPERATURE) * cases.tokens).sum(1, keepdim=True)
+        index, won = self._policy
+        distances, cases = index.search(features(neighbours, knn), knn.k)
+        weights = (-distances / PUBLISHED_TEMPERATURE).softmax(1)
+        lambda_ = (weights * won[cases]).sum(1, keepdim=True)
         lambda_ = lambda_.masked_fill(lambda_ > 0.99, 0.9999)
-        too_far = self.knn.as_published(neighbours.distances[:, :1]) > PUBLISHED_TAU
-        return lambda_.masked_fill(too_far, 0) * neighbours.softmax(self.knn.temperature)
+        too_far = knn.as_published(neighbours.distances[:, :1]) > PUBLISHED_TAU
+        return lambda_.masked_fill(too_far, 0) * neighbours.softmax(knn.temperature)
 
-    def look(self, neighbours: Neighbours) -> Tensor:
-        """Distances weighted 1/4, 1/8, ..., and counts of distinct tokens weighted in reverse."""
-        ranks = torch.arange(1, self.knn.k + 1, device=neighbours.ids.device)
-        weights = 0.5 ** (ranks + 1).clamp_max(self.knn.k)
-        distances = self.knn.as_published(neighbours.distances)
-        return torch.cat([weights * distances, weights.flip(0) * neighbours.distinct()], 1)
+    def remember(self, rows: Columns, store: Store, knn: Knn) -> Columns:
+        """What the correction's states retrieved before it was added."""
+        if len(store) < knn.k:
+            return {}
+        found = store.search(torch.tensor(rows["keys"]), knn.k)
+        labels, confidence = (
+            torch.tensor(rows[name]).to(found.ids.device) for name in ("values", "confidence")
+        )
+        retrieved = (found.softmax(knn.temperature) * (found.tokens == labels[:, None])).sum(1)
+        cases = torch.cat([features(found, knn), (retrieved > confidence.exp())[:, None]], 1)
+        return {case_column(knn.k): cases.half().cpu().numpy()}
 
-    def learn(self, neighbours: Neighbours, labels: Tensor, label_log_probs: Tensor) -> None:
-        """From what a post-edit's states retrieved before it was added."""
-        right = neighbours.tokens == labels[:, None]
-        knn_probs = (neighbours.softmax(self.knn.temperature) * right).sum(1)
-        self.policy.add(self.look(neighbours), knn_probs > label_log_probs.exp())
+
+def features(neighbours: Neighbours, knn: Knn) -> Tensor:
+    """Distances weighted 1/4, 1/8, ..., and counts of distinct tokens weighted in reverse."""
+    ranks = torch.arange(1, knn.k + 1, device=neighbours.ids.device)
+    weights = 0.5 ** (ranks + 1).clamp_max(knn.k)
+    distances = knn.as_published(neighbours.distances)
+    return torch.cat([weights * distances, weights.flip(0) * neighbours.distinct()], 1)

@@ -1,55 +1,56 @@
-"""What the combiners that are trained on dev have in common."""
+"""The interface of a combiner that is trained."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from typing import Self
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from knnmt_exp.combiners.base import Knn
-from knnmt_exp.memory.neighbours import Neighbours
-from knnmt_exp.schema import settings
+from knnmt_exp.combiners.base import Combiner, Evidence, Knn
+from knnmt_exp.memory.neighbours import distinct_tokens
 
 HIDDEN = 32
-TOP = 8
+Features = dict[str, Tensor]  # each has a row for each query
 
 
-@settings
-class LearnedSettings:
+class Learned(Combiner):
+    """Its features are collected once, under teacher forcing, and its network learns from them."""
+
+    default_lambda = None
+
     epochs: PositiveInt = 60
     lr: PositiveFloat = 3e-3
     batch_size: PositiveInt = 512
 
+    _trained: nn.Module
 
-@dataclass(frozen=True)
-class Evidence:
-    """All that a learned combiner sees of a token, and none of it as wide as the vocabulary."""
+    @abstractmethod
+    def network(self, knn: Knn, width: int) -> nn.Module:
+        """An untrained module, from the features to the neighbours' shares."""
 
-    neighbours: Neighbours
-    now: Tensor  # [queries, k]: the model's log-probability of each neighbour's token
-    then: Tensor  # [queries, k]: the same at the state that was stored
-    top: Tensor  # [queries, TOP]: the model's largest log-probabilities
+    def features(self, evidence: Evidence) -> Features:
+        """Add what else the network reads. Training needs `tokens`."""
+        found = evidence.neighbours
+        return {"distances": found.distances, "tokens": found.tokens, "valid": found.valid}
+
+    def perturbed(self, network: nn.Module, batch: Features, progress: float) -> Features:
+        """A batch as training should see it. It also has `labels` and `label_log_probs`."""
+        return batch
+
+    def with_network(self, trained: nn.Module) -> Self:
+        ready = self.model_copy()
+        ready._trained = trained
+        return ready
+
+    def shares(self, evidence: Evidence) -> Tensor:
+        return self._trained(self.features(evidence))
 
 
-class Learned(nn.Module):
-    def __init__(self, knn: Knn) -> None:
-        super().__init__()
-        self.knn = knn
-
-    def weigh(self, evidence: Evidence) -> Tensor:
-        """The neighbours' shares, as a combiner gives them."""
-        raise NotImplementedError
-
-    def perturbed(
-        self, evidence: Evidence, labels: Tensor, log_probs: Tensor, step: int
-    ) -> Evidence:
-        """The evidence as training should see it; `log_probs` are the labels'."""
-        return evidence
-
-    def look(self, neighbours: Neighbours) -> Tensor:
-        """Distances and counts of distinct tokens, each of a size near one for any model."""
-        counts = neighbours.distinct() / self.knn.k
-        return torch.cat([neighbours.distances / self.knn.scale, counts], 1)
+def distances_and_counts(features: Features, knn: Knn) -> Tensor:
+    """Distances and counts of distinct tokens, each of a size near one for any model."""
+    counts = distinct_tokens(features["tokens"], features["valid"]) / knn.k
+    return torch.cat([features["distances"] / knn.scale, counts], 1)
 
 
 def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +18,7 @@ CHUNK = 2_000
 MAX_CHARACTERS_A_TOKEN = 40
 
 
-class Encoder(Protocol):
+class Tokenizer(Protocol):
     unknown: int | None
     max_tokens: int
 
@@ -29,14 +30,25 @@ class Ragged:
     """Sentences of different lengths, end to end in one array."""
 
     def __init__(self, ids: np.ndarray, offsets: np.ndarray) -> None:
-        self.ids, self.offsets, self.lengths = ids, offsets, np.diff(offsets)
+        self.ids, self.offsets = ids, offsets
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self.offsets) - 1
 
     def __getitem__(self, sentence: int) -> list[int]:
         ids: list[int] = self.ids[self.offsets[sentence] : self.offsets[sentence + 1]].tolist()
         return ids
+
+    @classmethod
+    def joined(cls, selected: Sequence[tuple["Ragged", np.ndarray]]) -> "Ragged":
+        """The sentences that each mask keeps."""
+        ids = [each.ids[np.repeat(kept, each.lengths)] for each, kept in selected]
+        lengths = [each.lengths[kept] for each, kept in selected]
+        return cls(np.concatenate(ids), np.cumsum(np.concatenate([[0], *lengths])))
 
 
 class Tokens(Folder):
@@ -69,10 +81,10 @@ def length_batches(lengths: Iterable[int], max_tokens: int) -> list[list[int]]:
     return batches
 
 
-def write_tokens(folder: Path, corpus: Corpus, encoder: Encoder) -> None:
-    """Encode every pair that has text on both sides and fits the model."""
+def tokenise(corpus: Corpus, tokenizer: Tokenizer) -> tuple[Ragged, Ragged, np.ndarray]:
+    """The sources, targets and lines of the pairs that have both sides and fit the model."""
     filled = corpus.filled_lines()
-    longest = encoder.max_tokens * MAX_CHARACTERS_A_TOKEN
+    longest = tokenizer.max_tokens * MAX_CHARACTERS_A_TOKEN
     usable = [i for i in filled if max(len(corpus.sources[i]), len(corpus.targets[i])) <= longest]
     ids = {"sources": array("i"), "targets": array("i")}
     offsets = {"sources": [0], "targets": [0]}
@@ -80,29 +92,36 @@ def write_tokens(folder: Path, corpus: Corpus, encoder: Encoder) -> None:
     with progress("tokenising", len(usable), "pairs") as bar:
         for start in range(0, len(usable), CHUNK):
             chunk = usable[start : start + CHUNK]
-            sources = encoder.encode_sources([corpus.sources[i] for i in chunk])
-            targets = encoder.encode_targets([corpus.targets[i] for i in chunk])
+            sources = tokenizer.encode_sources([corpus.sources[i] for i in chunk])
+            targets = tokenizer.encode_targets([corpus.targets[i] for i in chunk])
             for line, *pair in zip(chunk, sources, targets, strict=True):
-                if max(map(len, pair)) <= encoder.max_tokens:
+                if max(map(len, pair)) <= tokenizer.max_tokens:
                     lines.append(line)
                     for side, sentence in zip(ids, pair, strict=True):
                         ids[side].extend(sentence)
                         offsets[side].append(len(ids[side]))
             bar.update(len(chunk))
-    if not lines:
+    sides = [Ragged(np.asarray(ids[side], np.int32), np.array(offsets[side])) for side in ids]
+    return sides[0], sides[1], np.array(lines, np.int64)
+
+
+def write_tokens(folder: Path, corpus: Corpus, tokenizer: Tokenizer) -> None:
+    sources, targets, lines = tokenise(corpus, tokenizer)
+    if len(lines) == 0:
         raise UserError(
-            f"Every pair of {corpus.name} is over the model's {encoder.max_tokens} tokens. "
+            f"Every pair of {corpus.name} is over the model's {tokenizer.max_tokens} tokens. "
             "Put one sentence on each line."
         )
-    np.save(folder / "lines.npy", np.array(lines, np.int64))
-    for side in ids:
-        np.save(folder / f"{side}.npy", np.asarray(ids[side], np.int32))
-        np.save(folder / f"{side}_offsets.npy", np.array(offsets[side], np.int64))
+    sides, filled = {"sources": sources, "targets": targets}, len(corpus.filled_lines())
+    np.save(folder / "lines.npy", lines)
+    for name, side in sides.items():
+        np.save(folder / f"{name}.npy", side.ids)
+        np.save(folder / f"{name}_offsets.npy", side.offsets)
     summary = {
         "pairs": len(lines),
-        "dropped": {"blank": len(corpus) - len(filled), "too_long": len(filled) - len(lines)},
+        "dropped": {"blank": len(corpus) - filled, "too_long": filled - len(lines)},
         "unknown_share": {
-            side: float(np.mean(np.asarray(ids[side]) == encoder.unknown)) for side in ids
+            name: float(np.mean(side.ids == tokenizer.unknown)) for name, side in sides.items()
         },
     }
     write_json(folder / "summary.json", summary)

@@ -12,10 +12,9 @@ from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, length_batches
 from knnmt_exp.decoding.beam import BeamSearch
+from knnmt_exp.decoding.retrieval import PerSentence, Retrieval
 from knnmt_exp.decoding.segments import split_to_fit
-from knnmt_exp.decoding.stepper import ModelStepper, PerSentence, Retrieval
-from knnmt_exp.memory.datastore import Owner
-from knnmt_exp.nmt.checkpoint import KeyLayer
+from knnmt_exp.decoding.stepper import ModelStepper
 from knnmt_exp.nmt.forced import Ids
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.progress import progress
@@ -43,12 +42,6 @@ class Translation(NamedTuple):
     cut_short: bool  # it reached the length limit before it ended
 
 
-def owner_of(model: Model, layer: KeyLayer) -> Owner:
-    """The identity of the keys that this model makes at this layer."""
-    direction = f"{model.direction.src}-{model.direction.tgt}"
-    return Owner(model.name, model.fingerprint, layer, direction)
-
-
 @dataclass(frozen=True)
 class Translator:
     model: Model
@@ -57,7 +50,7 @@ class Translator:
 
     def __post_init__(self) -> None:
         if isinstance(self.retrieval, Retrieval):
-            self.retrieval.owner.require(owner_of(self.model, self.retrieval.owner.layer))
+            self.retrieval.store.header.key_space.require(self.model)
 
     def translate(self, lines: Sequence[str], mark_unknown: bool = False) -> list[Translation]:
         """One translation for each line. Blank stays blank; a long line is done in pieces."""
@@ -107,8 +100,11 @@ class Translator:
 
         def run(batch: list[int]) -> list[list[int]]:
             limits = [self.limit(sources[i]) for i in batch]
-            session = decoder.start([sources[i] for i in batch], search.beams, max(limits))
-            stepper = ModelStepper(session, self._only(batch))
+            these, retrieval = [sources[i] for i in batch], self._only(batch)
+            session = decoder.start(these, search.beams, max(limits))
+            stepper = ModelStepper(
+                session, retrieval.start(self.model, these) if retrieval else None
+            )
             return search(stepper, torch.tensor(limits, device=runtime.device))
 
         outputs: dict[int, list[int]] = {}

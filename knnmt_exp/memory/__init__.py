@@ -1,1 +1,1 @@
-"""Datastores, and the indexes that search them."""
+"""The translation memory: pairs, a row of columns for each target token, and their search."""

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from knnmt_exp.compute.kernels import frozen_linear
 from knnmt_exp.errors import UserError
-from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.memory import inverted_lists
+from knnmt_exp.memory.entries import Entries
 from knnmt_exp.memory.exact import squared_distances
 from knnmt_exp.progress import progress
 
@@ -19,6 +20,8 @@ TRAINING_KEYS_A_LIST = 40
 MIN_TRAINING_KEYS = 20_000
 RESCORE_ROWS = 16  # their candidates' keys stay in the processor's cache
 GPU_MAX_RESULTS = 2_048  # faiss's limit on both k and probes
+FILE = "index.faiss"
+_FAST_SCAN = re.compile(r"PCAR\d+,IVF\d+,PQ\d+x4fs")
 log = logging.getLogger(__name__)
 
 
@@ -56,7 +59,7 @@ def code_bytes(index: Any) -> int:
     return int(inverted.code_size if inverted else getattr(index, "code_size", 5 * index.d)) + 8
 
 
-def write_index(path: Path, store: Datastore, factory: str) -> None:
+def write_index(folder: Path, store: Entries, factory: str) -> None:
     """Train on a sample, then add the keys a chunk at a time."""
     faiss, index = _faiss(), empty_index(factory, store.width)
     faiss.omp_set_num_threads(torch.get_num_threads())
@@ -72,11 +75,20 @@ def write_index(path: Path, store: Datastore, factory: str) -> None:
     except RuntimeError as error:
         raise _unusable(factory, f"a store of {len(store)} keys", error) from None
     with progress("indexing", len(store), "keys") as bar:
-        for keys in store.stream():
+        for keys in map(store.keys_at, store.chunks()):
             index.add(keys.numpy())
             bar.update(len(keys))
-    with path.open("wb") as file:  # through Python, so that a full disk is an OSError
+    if _FAST_SCAN.fullmatch(factory):
+        inverted_lists.write_lists(folder, faiss, faiss.downcast_index(inverted))
+        index.reset()
+    with (folder / FILE).open("wb") as file:  # through Python, so that a full disk is an OSError
         faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+
+
+def erasure(folder: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the default CPU index, which is the only one that an exported store has."""
+    index = _faiss().read_index(str(folder / FILE))
+    return inverted_lists.erasure(folder, _faiss().downcast_index(index.index), rows)
 
 
 class _FastScan:
@@ -106,22 +118,24 @@ class FaissIndex:
 
     def __init__(
         self,
-        path: Path,
+        folder: Path,
         factory: str,
-        store: Datastore,
+        store: Entries,
         probes: int,
         rescore: int,
         device: torch.device,
     ) -> None:
         faiss = _faiss()
         self._store, self._rescore = store, rescore
-        self._index = faiss.read_index(str(path))
+        self._index = faiss.read_index(str(folder / FILE))
+        if fast_scan := _FAST_SCAN.fullmatch(factory):
+            inverted_lists.map_lists(folder, faiss, faiss.downcast_index(self._index.index))
         if inverted := faiss.try_extract_index_ivf(self._index):
             inverted.nprobe = min(probes, inverted.nlist, GPU_MAX_RESULTS)
-        self._on_gpu = device.type == "cuda" and self._move_to(device)
+        self._on_gpu = device.type == "cuda" and not fast_scan and self._move_to(device)
         if self._on_gpu and factory.endswith(("SQ8", "SQfp16", "Flat")):
             self._rescore = 0  # they are near exact, and the GPU need not wait for the host's keys
-        if not self._on_gpu and re.fullmatch(r"PCAR\d+,IVF\d+,PQ\d+x4fs", factory):
+        if fast_scan:
             self._index = _FastScan(self._index)
 
     def _move_to(self, device: torch.device) -> bool:

@@ -1,5 +1,8 @@
 """Exact search in torch: for small stores, growing ones and GPUs."""
 
+from functools import cached_property
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,19 +35,25 @@ class _Block:
 
 
 class ExactIndex:
-    """Keys are held in blocks, so that adding some copies one block at most."""
+    """It reads the keys when it is first searched, and lays them out in blocks."""
 
-    def __init__(self, width: int, device: torch.device, block_size: int | None = None) -> None:
-        self.width, self.device = width, device
+    def __init__(
+        self, keys: np.ndarray, device: torch.device, block_size: int | None = None
+    ) -> None:
+        self._source, self.device = keys, device
         self.block_size = block_size or (8_192 if device.type == "cpu" else 131_072)
-        self._blocks: list[_Block] = []
 
-    def add(self, keys: Tensor) -> None:
-        keys = keys.to(self.device, torch.float16)
-        full = self._blocks  # never changed in place, so a shallow copy of the index stays as it is
-        if full and len(full[-1].keys) < self.block_size:
-            full, keys = full[:-1], torch.cat([full[-1].keys, keys])
-        self._blocks = full + [_Block(part) for part in keys.split(self.block_size) if len(part)]
+    @cached_property
+    def _keys(self) -> Tensor:
+        keys = torch.empty(self._source.shape, dtype=torch.float16, device=self.device)
+        for first in range(0, len(keys), self.block_size):
+            rows = slice(first, first + self.block_size)
+            keys[rows] = torch.tensor(self._source[rows])
+        return keys
+
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        return [_Block(keys) for keys in self._keys.split(self.block_size) if len(keys)]
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         found = [self._search(some, k) for some in queries.split(QUERIES_AT_ONCE)]
@@ -62,13 +71,4 @@ class ExactIndex:
         return nearest, torch.cat(ids, 1).gather(1, places)
 
     def keys(self, ids: Tensor) -> Tensor:
-        keys = torch.zeros(*ids.shape, self.width, device=self.device)
-        for number, block in enumerate(self._blocks):
-            rows = ids - number * self.block_size
-            here = block.keys[rows.clamp(0, len(block.keys) - 1)]
-            keys = torch.where(rows[..., None] >= 0, here, keys)
-        return keys
-
-    def all_keys(self) -> Tensor:
-        nothing = torch.empty(0, self.width, dtype=torch.float16, device=self.device)
-        return torch.cat([nothing, *(block.keys for block in self._blocks)])
+        return self._keys[ids].float()

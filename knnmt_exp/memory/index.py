@@ -3,22 +3,33 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
+import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
 
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.memory import approximate
-from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.memory.entries import Entries
 from knnmt_exp.memory.exact import ExactIndex
-from knnmt_exp.memory.retriever import Index, Retriever
+from knnmt_exp.memory.inverted_lists import LISTS
 from knnmt_exp.schema import settings
 
 EXACT = "exact"
 # Up to this many bytes of keys, exact search on a CPU is as fast as faiss.
 CPU_EXACT_BYTES = 2**23
 GPU_CODE_BYTES = (64, 56, 48, 40, 32, 28, 24, 20, 16, 12, 8, 4, 3, 2, 1)
+
+
+class Index(Protocol):
+    def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """[queries, k] squared distances and rows, nearest first. A missing one is row -1."""
+
+    def keys(self, ids: Tensor) -> Tensor:
+        """The fp32 keys in these rows."""
 
 
 @settings
@@ -63,24 +74,29 @@ class IndexPlan:
         sample = 10 * width * min(keys, approximate.training_keys(index))
         return Cost(disk=codes, ram=max(sample, 2 * codes))  # lists grow by doubling
 
-    def write(self, folder: Path, store: Datastore) -> None:
-        factory = self.factory_for(len(store), store.width)
+    def write(self, folder: Path, entries: Entries) -> None:
+        factory = self.factory_for(len(entries), entries.width)
         if factory != EXACT:
-            approximate.write_index(folder / "index.faiss", store, factory)
+            approximate.write_index(folder, entries, factory)
         write_json(folder / "index.json", {"factory": factory})
 
 
-def open_retriever(
-    folder: Path, store: Datastore, wanted: IndexSettings, device: torch.device
-) -> Retriever:
-    """Open the index that `IndexPlan.write` left in `folder`."""
-    index: Index
-    factory = read_json(folder / "index.json")["factory"]
+def factory_in(folder: Path) -> str:
+    return str(read_json(folder / "index.json")["factory"])
+
+
+def open_index(
+    folder: Path, entries: Entries, wanted: IndexSettings, device: torch.device
+) -> Index:
+    """Open what `IndexPlan.write` left in `folder`."""
+    factory = factory_in(folder)
     if factory == EXACT:
-        index = ExactIndex(store.width, device)
-        for rows in store.chunks(index.block_size):
-            index.add(store.keys_at(rows))
-    else:
-        path = folder / "index.faiss"
-        index = approximate.FaissIndex(path, factory, store, wanted.probes, wanted.rescore, device)
-    return Retriever(store, index, device)
+        return ExactIndex(entries.keys, device)
+    return approximate.FaissIndex(folder, factory, entries, wanted.probes, wanted.rescore, device)
+
+
+def erasure_in_index(folder: Path, rows: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """By file, where to write what so that the index holds nothing of these rows."""
+    if factory_in(folder) == EXACT or len(rows) == 0:
+        return {}
+    return {LISTS: approximate.erasure(folder, rows)}

@@ -1,21 +1,17 @@
 """What a search returns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from knnmt_exp.memory.trail import Trail
-
-
-class Searchable(Protocol):
-    def search(self, queries: Tensor, k: int) -> "Neighbours": ...
+if TYPE_CHECKING:
+    from knnmt_exp.memory.store import Store
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """Each query's nearest entries, nearest first. The tensors are [queries, k].
+    """Each query's nearest rows, nearest first. The tensors are [queries, k].
 
     A missing neighbour is not `valid`, and has id, distance and token 0.
     """
@@ -24,22 +20,33 @@ class Neighbours:
     distances: Tensor  # squared
     tokens: Tensor
     valid: Tensor
-    keys: Callable[[], Tensor]  # fetches the [queries, k, width] keys
-    trail: Trail | None = None  # known while a sentence is translated
+    store: "Store" = field(repr=False)
 
-    @classmethod
-    def found(
-        cls, ids: Tensor, distances: Tensor, tokens: Tensor, keys: Callable[[Tensor], Tensor]
-    ) -> "Neighbours":
-        """From an index's answer, in which id -1 means a missing neighbour."""
-        valid = ids >= 0
-        ids = ids * valid
-        return cls(ids, distances.masked_fill(~valid, 0), tokens * valid, valid, lambda: keys(ids))
+    def column(self, name: str) -> Tensor:
+        """What each neighbour has in one of the store's columns, such as `confidence`."""
+        return self.store.column(name, self.ids)
+
+    def keys(self) -> Tensor:
+        """[queries, k, width], in fp32."""
+        return self.store.gather(self.ids, lambda shard, rows: shard.index.keys(rows))
+
+    def prefixes(self, length: int) -> Tensor:
+        """[queries, k, length]: the tokens before each stored one, latest last; -1 pads."""
+        return self.store.gather(self.ids, lambda shard, rows: shard.prefixes(rows, length))
+
+    def sources(self, length: int) -> Tensor:
+        """[queries, k, length]: the first tokens of each neighbour's source; -1 pads."""
+        return self.store.gather(self.ids, lambda shard, rows: shard.sources(rows, length))
 
     def softmax(self, temperature: float | Tensor) -> Tensor:
         """Equation 1's weights. A query with no neighbour gets all zeros."""
-        scores = (-self.distances / temperature).masked_fill(~self.valid, -1e30)
-        return scores.softmax(-1) * self.valid
+        return self.normalised(-self.distances / temperature)
+
+    def normalised(self, scores: Tensor) -> Tensor:
+        """The softmax of any scores. A row with a `weight` counts as that many neighbours."""
+        if self.store.has("weight"):
+            scores = scores + self.column("weight").log()
+        return masked_softmax(scores, self.valid)
 
     def by_token(self, weights: Tensor) -> Tensor:
         """For each neighbour, the total weight of the neighbours that have its token."""
@@ -47,6 +54,18 @@ class Neighbours:
         return (same * weights[:, None, :]).sum(2)
 
     def distinct(self) -> Tensor:
-        """For each neighbour, how many different tokens it and the nearer ones have."""
-        repeats = (self.tokens[:, :, None] == self.tokens[:, None, :]).tril(-1).any(2)
-        return (self.valid & ~repeats).cumsum(1)
+        return distinct_tokens(self.tokens, self.valid)
+
+
+def masked_softmax(scores: Tensor, valid: Tensor) -> Tensor:
+    return scores.masked_fill(~valid, -1e30).softmax(-1) * valid
+
+
+def repeats(tokens: Tensor) -> Tensor:
+    """Which tokens have already occurred in their row."""
+    return (tokens[:, :, None] == tokens[:, None, :]).tril(-1).any(2)
+
+
+def distinct_tokens(tokens: Tensor, valid: Tensor) -> Tensor:
+    """For each neighbour, how many different tokens it and the nearer ones have."""
+    return (valid & ~repeats(tokens)).cumsum(1)

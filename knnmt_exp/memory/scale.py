@@ -12,7 +12,7 @@ STANDARD_CHUNKS = 20
 SHRINKAGE = 0.2
 # Closer than this share of the keys' spread, two keys are one key up to rounding.
 DUPLICATE = 0.01
-# The least scale, as a share of the spread. Sentences made from one template lie far closer.
+# The least scale, as a share of the spread. PairTokens made from one template lie far closer.
 FLOOR = 0.08
 # With fewer keys there is too little to measure, and the scale is a typical share of the spread.
 MEASURABLE = 500
@@ -20,7 +20,7 @@ SCALE_OF_SPREAD = 0.27
 
 
 @torch.inference_mode()
-def typical_distance(keys: np.ndarray, offsets: np.ndarray) -> float:
+def typical_distance(keys: np.ndarray, pairs: np.ndarray) -> float:
     """The median squared distance to the nearest key of another sentence, at a standard size.
 
     What a distance means does not depend on the store's size, so neither may the scale: a large
@@ -36,7 +36,7 @@ def typical_distance(keys: np.ndarray, offsets: np.ndarray) -> float:
     rows = np.random.default_rng(0).choice(searched, min(SAMPLE, len(searched)), replace=False)
 
     def sentences(rows: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.searchsorted(offsets, rows, side="right"))
+        return torch.from_numpy(pairs[rows])
 
     sample = torch.from_numpy(keys[rows]).float()
     centre, spread = sample.mean(0), float(sample.var(0).sum())
@@ -55,3 +55,9 @@ def typical_distance(keys: np.ndarray, offsets: np.ndarray) -> float:
     measured = (float(found.median()) if len(found) else spread) or 1.0
     standard: float = measured * (len(searched) / (STANDARD_CHUNKS * CHUNK)) ** SHRINKAGE
     return max(standard, FLOOR * spread)
+
+
+def scale_of_spread(moments: torch.Tensor, rows: int) -> float:
+    """For a store that started empty: one sentence has no distances to others, but a spread."""
+    mean, square = moments / max(1, rows)
+    return SCALE_OF_SPREAD * max(0, float((square - mean.square()).sum())) or 1.0

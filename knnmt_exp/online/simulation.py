@@ -1,41 +1,42 @@
 """Post-editing simulated on documents, with each reference as the correction."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.decoding.stepper import PerSentence, Retrieval
+from knnmt_exp.decoding.retrieval import PerSentence, Retrieval
 from knnmt_exp.decoding.translator import Translation, Translator
-from knnmt_exp.online.editor import PostEditor
-from knnmt_exp.online.tuning import OnlineTuner
+from knnmt_exp.memory.memory import Memory
+from knnmt_exp.online.tuner import OnlineTuner
 from knnmt_exp.progress import progress
 
-SIDE_BY_SIDE = 128  # sentences, which bounds the views of memories held at once
+SIDE_BY_SIDE = 128  # sentences, which bounds the snapshots held at once
 
 
 def with_memory(
-    documents: Sequence[Corpus], new_editor: Callable[[], PostEditor]
+    documents: Sequence[Corpus], translator: Translator, start: Retrieval
 ) -> list[Translation]:
-    """All lines, document after document.
+    """All lines, document after document, each of which begins with the store of `start`.
 
     A memory grows by references, never by translations. So sentences of one document or of many
     can be decoded side by side, each with its memory as it was just before that sentence.
     """
 
-    def turns() -> Iterator[tuple[str, Retrieval | None]]:
+    def turns() -> Iterator[tuple[str, Retrieval]]:
         for document in documents:
-            editor = new_editor()
+            memory = Memory(start.store, translator.model.runtime.device)
             for source, reference in zip(document.sources, document.targets, strict=True):
-                yield source, editor.retrieval()
-                editor.accept(source, reference)
+                retrieval = start.over(memory.store)
+                yield source, retrieval
+                edit = Corpus.of(document.name, [source], [reference])
+                memory.append(retrieval.encode(translator.model, edit))
 
-    done, waiting, first = [], turns(), new_editor()
+    done, waiting = [], turns()
     with progress("post-editing", sum(map(len, documents)), "sentences") as bar:
         while batch := list(islice(waiting, SIDE_BY_SIDE)):
             sources, retrievals = zip(*batch, strict=True)
-            done += Translator(first.model, first.search, PerSentence(retrievals)).translate(
-                sources
-            )
+            done += replace(translator, retrieval=PerSentence(retrievals)).translate(sources)
             bar.update(len(batch))
     return done
 

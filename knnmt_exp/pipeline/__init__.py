@@ -1,7 +1,7 @@
 """The stages as Python functions. Each builds what it lacks and reuses the rest."""
 
-from knnmt_exp.pipeline.settings import Settings
-from knnmt_exp.pipeline.stages import (
+from knnmt_exp.compute.runtime import set_up_process
+from knnmt_exp.pipeline.api import (
     compare,
     datastore,
     engine,
@@ -18,6 +18,7 @@ from knnmt_exp.pipeline.stages import (
     translator,
     tune,
 )
+from knnmt_exp.pipeline.settings import Settings
 
 __all__ = [
     "Settings",
@@ -32,6 +33,7 @@ __all__ = [
     "post_editor",
     "revise",
     "run",
+    "set_up_process",
     "train_combiner",
     "train_reviser",
     "translator",

@@ -2,20 +2,33 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.decoding.translator import Translation
 from knnmt_exp.pipeline.recipes import Recipes
-from knnmt_exp.pipeline.settings import System
 from knnmt_exp.pipeline.steps.comet import CometStep
+from knnmt_exp.pipeline.systems import System
 from knnmt_exp.results import BASELINE, Result
 from knnmt_exp.scoring.surface import Scored, bleu, chrf, paired_bootstrap
 
 Lines = dict[str, list[Translation]]  # by system
 log = logging.getLogger(__name__)
+
+
+class Scores(TypedDict):
+    split: str
+    system: str  # the one whose scores stand here
+    bleu: float
+    chrf: float
+    comet: NotRequired[float]
+    signatures: dict[str, str]
+    systems: dict[str, dict[str, Any]]
+    evaluated: dict[str, Any]
+    documents: NotRequired[dict[str, dict[str, float]]]
+    downstream: NotRequired[str]
 
 
 def evaluation_steps(recipes: Recipes, systems: Sequence[System]) -> list[Step[Any]]:
@@ -30,11 +43,11 @@ def evaluation_steps(recipes: Recipes, systems: Sequence[System]) -> list[Step[A
 
 def evaluate_systems(
     recipes: Recipes, cache: Cache, systems: Sequence[System]
-) -> tuple[Result, Lines]:
+) -> tuple[Scores, Lines]:
     """The record of the systems' scores, and their translations."""
     settings = recipes.settings
     lines: Lines = {system: cache.load(recipes.hypotheses(system)) for system in systems}
-    headline = settings.system if settings.system in systems else systems[-1]
+    headline = recipes.chosen if recipes.chosen in systems else systems[-1]
     corpus, stored = recipes.domain[settings.split], recipes.stored_sources()
     result = side_by_side(recipes, cache, corpus, lines, headline, stored)
     for system in systems:
@@ -70,7 +83,7 @@ def side_by_side(
     lines: Lines,
     headline: str,
     stored: Sequence[str],
-) -> Result:
+) -> Scores:
     """Score the translations, and test each system against kNN-MT."""
     texts = {system: [line.text for line in lines[system]] for system in lines}
     scores = _scores(recipes, cache, corpus, texts)
@@ -89,14 +102,18 @@ def side_by_side(
                 name: paired_bootstrap(scored, scores[BASELINE][name])
                 for name, scored in scores[system].items()
             }
-    return {
+    result: Scores = {
         "split": recipes.settings.split,
         "system": headline,
-        **{name: scored.score for name, scored in scores[headline].items()},
+        "bleu": records[headline]["bleu"],
+        "chrf": records[headline]["chrf"],
         "signatures": {name: scored.signature for name, scored in scores[headline].items()},
         "systems": records,
         "evaluated": _describe(recipes, cache, corpus, stored),
     }
+    if "comet" in records[headline]:
+        result["comet"] = records[headline]["comet"]
+    return result
 
 
 def _scores(

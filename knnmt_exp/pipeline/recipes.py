@@ -1,50 +1,81 @@
 """From settings to the steps that they ask for. Nothing is built here."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from knnmt_exp.combiners.base import KnnSettings
-from knnmt_exp.combiners.choice import CombinerSettings, Trained, Untrained, default_lambda
-from knnmt_exp.combiners.kok import KokSettings
+from knnmt_exp.combiners.base import Combiner, KnnChoice, KnnSettings
+from knnmt_exp.combiners.learned import Learned
 from knnmt_exp.compute.runtime import resolve
+from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
-from knnmt_exp.localisation.store import OwnedStore
+from knnmt_exp.memory.exported import ExportedMemory
 from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.languages import Direction
-from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings, System
-from knnmt_exp.pipeline.steps.combiner import CombinerStep, FeaturesStep
+from knnmt_exp.pipeline.own_store import domain_beside_store, open_store, settings_of_store
+from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings
+from knnmt_exp.pipeline.steps.combiner import CombinerStep
 from knnmt_exp.pipeline.steps.decoding import (
     AccuracyStep,
     HypothesesStep,
     RetrievalRecipe,
     SystemRecipe,
 )
-from knnmt_exp.pipeline.steps.memory import ConfidenceStep, KeysStep, RetrieverRecipe, StoreStep
-from knnmt_exp.pipeline.steps.models import FinetuneStep, ModelRecipe
-from knnmt_exp.pipeline.steps.owned import OwnedRecipe
-from knnmt_exp.pipeline.steps.revision import NeighboursStep, PairsStep, RevisedStep, ReviserStep
+from knnmt_exp.pipeline.steps.models import FinetuneStep, ModelRecipe, TokensStep
+from knnmt_exp.pipeline.steps.revision import NeighboursStep, PairsStep, ReviserStep
+from knnmt_exp.pipeline.steps.stores import (
+    CachedStore,
+    DatastoreStep,
+    EmptyStore,
+    ExportedStore,
+    KeysStep,
+    Loadable,
+    StoreRecipe,
+    TransformedStep,
+)
 from knnmt_exp.pipeline.steps.tuning import TuneStep
-from knnmt_exp.revision.methods import DEFAULTS
-
-WITH_RETRIEVAL = ("knn", "knn_finetuned", "revised")
+from knnmt_exp.pipeline.systems import SYSTEMS, WITH_RETRIEVAL, System
+from knnmt_exp.transforms.base import Transform
+from knnmt_exp.transforms.none import Unchanged
+from knnmt_exp.transforms.reviser import DEFAULTS, Revision
 
 
 class Recipes:
     """A split is read only when a step needs it, so tuning never opens the test set."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        if settings.store and (settings.data.train or "finetuned" in settings.system):
-            raise UserError(
-                "store= takes the place of data.train, and its model is named with model.name=. "
-                "To put more pairs in it, use stage=add input=FILE."
-            )
-        self.domain = Domain.downstream(settings.data, settings.downstream)
+        self.settings = settings = settings_of_store(settings)
+        self.domain = domain_beside_store(settings) or Domain.downstream(
+            settings.data, settings.downstream
+        )
         self.runtime = resolve(settings.runtime)
         batch_tokens = settings.search.batch_tokens_on(self.runtime)
         self.search = replace(settings.search, batch_tokens=batch_tokens)
+
+    # Text
+
+    @cached_property
+    def exported(self) -> ExportedMemory | None:
+        return open_store(self.settings, self.runtime, lambda: self.upstream)
+
+    @cached_property
+    def train(self) -> Corpus:
+        """Whatever an exported store cannot give as it is, is built from its pairs."""
+        if self.exported is None:
+            return self.domain["train"]
+        if not (pairs := list(self.exported.store.pairs())):
+            raise UserError(f"{self.settings.store} is empty. Put pairs in it with stage=add.")
+        return Corpus.of_pairs(self.exported.path.name, pairs)
+
+    def stored_sources(self) -> list[str]:
+        if self.exported:
+            return [pair.source for pair in self.exported.store.pairs()]
+        return list(self.train.sources) if self.domain.has("train") else []
+
+    def tokens(self, split: Split) -> TokensStep:
+        return self.upstream.tokens(self.train if split == "train" else self.domain[split])
+
+    # Models
 
     @cached_property
     def upstream(self) -> ModelRecipe:
@@ -55,120 +86,174 @@ class Recipes:
         if self.settings.upstream == BASE_DOMAIN:
             return base
         domain = Domain.under_root(data, self.settings.upstream, "upstream")
-        return replace(base, weights=self._finetune(base, domain))
+        return replace(base, weights=self._finetune(base, domain["train"], domain))
 
     @property
     def finetune(self) -> FinetuneStep:
-        return self._finetune(self.upstream, self.domain)
+        return self._finetune(self.upstream, self.train, self.domain)
 
-    def _finetune(self, parent: ModelRecipe, domain: Domain) -> FinetuneStep:
-        train = parent.tokens(domain["train"])
-        dev = parent.tokens(domain["dev"]) if domain.has("dev") else None
-        settings = self.settings
+    def _finetune(self, parent: ModelRecipe, corpus: Corpus, domain: Domain) -> FinetuneStep:
         parent = replace(parent, runtime=parent.runtime.for_training)
+        train, settings = parent.tokens(corpus), self.settings
+        dev = parent.tokens(domain["dev"]) if domain.has("dev") else None
         return FinetuneStep(parent, train, dev, settings.finetune, settings.seed, domain.name)
 
     def model(self, system: System) -> ModelRecipe:
-        if system in ("finetuned", "knn_finetuned"):
+        if SYSTEMS[system].finetuned:
             return replace(self.upstream, weights=self.finetune)
         return self.upstream
 
+    # Stores
+
+    @cached_property
+    def chosen(self) -> System:
+        """`settings.system`, except that a revised store makes kNN-MT `revised`."""
+        revised = self.exported and "reviser" in self.exported.store.header.transforms
+        return "revised" if revised and self.settings.system == "knn" else self.settings.system
+
     def keys(self, system: System, split: Split = "train") -> KeysStep:
-        model = self.model(system)
-        return KeysStep(model, model.tokens(self.domain[split]), self.settings.model.key_layer)
+        return KeysStep(self.model(system), self.tokens(split), self.settings.model.key_layer)
+
+    def _transforms(self, system: System) -> dict[str, Transform]:
+        named = {role: getattr(self.settings, role) for role in SYSTEMS[system].transforms}
+        return {role: each for role, each in named.items() if not isinstance(each, Unchanged)}
+
+    def cached_store(self, system: System) -> CachedStore:
+        datastore: DatastoreStep = self.keys(system)
+        for role, transform in self._transforms(system).items():
+            needs = tuple(self._need(name, system, datastore) for name in transform.needs)
+            resolved = self._revision if isinstance(transform, Revision) else transform
+            datastore = TransformedStep(datastore, role, resolved, needs)
+        return CachedStore.over(datastore, self.settings.index)
+
+    def _need(self, name: str, system: System, datastore: DatastoreStep) -> Loadable:
+        match name:
+            case "model":
+                return self.model(system)
+            case "store":
+                return CachedStore.over(datastore, self.settings.index)
+            case "trained_reviser":
+                return self.reviser
+        raise UserError(f"A transform can need model, store or trained_reviser, not {name}.")
+
+    def store(self, system: System) -> StoreRecipe:
+        """The one place that decides where a system's store lives."""
+        design = SYSTEMS[system]
+        if not design.retrieves:
+            return self.empty_store(system)
+        if self.exported and not design.finetuned:
+            applied = self.exported.store.header.transforms.keys()
+            if self._transforms(system).keys() <= applied <= set(design.transforms):
+                return ExportedStore(self.exported.version, self.settings.index, self.exported)
+        return self.cached_store(system)
+
+    def empty_store(self, system: System) -> EmptyStore:
+        return EmptyStore(self.model(system), self.settings.model.key_layer)
+
+    # Revised keys
+
+    @property
+    def _revision(self) -> Revision:
+        wanted = self.settings.reviser
+        if not isinstance(wanted, Revision):
+            raise UserError(f"reviser={wanted.name} is not trained on pairs. Use stage=revise.")
+        alpha = 0.0 if self.settings.ablation == "no_consistency" else wanted.resolved_alpha
+        return wanted.model_copy(update={"alpha": alpha})
 
     @property
     def pairs(self) -> PairsStep:
-        mining, method = self.settings.mining, self.settings.reviser.method
+        mining, method = self.settings.mining, self._revision.method
         k = DEFAULTS[method].k if mining.k == "auto" else mining.k
         r = DEFAULTS[method].r if mining.r == "auto" else mining.r
         if self.settings.ablation == "no_filtering":
             r = 100.0
         same_token = method == "same_token"
-        searched = self.retriever("knn" if same_token else "knn_finetuned")
-        return PairsStep(NeighboursStep(searched, k, same_token), self.keys("knn"), r, method)
+        keys = self.keys("knn" if same_token else "knn_finetuned")
+        neighbours = NeighboursStep(CachedStore.over(keys, self.settings.index), k, same_token)
+        return PairsStep(neighbours, self.keys("knn"), r, method)
 
     @property
     def reviser(self) -> ReviserStep:
-        wanted = self.settings.reviser
-        alpha = 0.0 if self.settings.ablation == "no_consistency" else wanted.resolved_alpha
-        return ReviserStep(self.pairs, replace(wanted, alpha=alpha), self.settings.seed)
+        return ReviserStep(self.pairs, self._revision, self.settings.seed)
 
-    @cached_property
-    def owned(self) -> OwnedStore:
-        if self.settings.store is None:
-            raise UserError("Name the store with store=DIR. stage=datastore export=DIR makes one.")
-        return OwnedStore(self.settings.store)
+    # Retrieval
 
-    def stored_sources(self) -> Sequence[str]:
-        if self.settings.store:
-            return [pair.source for pair in self.owned.pairs]
-        return self.domain["train"].sources if self.domain.has("train") else ()
+    def trained_combiner(self, system: System, combiner: Learned) -> CombinerStep:
+        settings, model, store = self.settings, self.model(system), self.store(system)
+        knn, dev = combiner.choose(settings.knn), self.tokens("dev")
+        return CombinerStep(combiner, model, store, settings.retriever, knn, dev, settings.seed)
 
-    def store(self, system: System) -> StoreStep:
-        if self.settings.store:
+    def untuned(self, system: System, store: StoreRecipe, combiner: Combiner) -> RetrievalRecipe:
+        from_empty = isinstance(store, EmptyStore)
+        knn, retriever = combiner.choose(self.settings.knn, from_empty), self.settings.retriever
+        if not isinstance(combiner, Learned):
+            return RetrievalRecipe(store, retriever, combiner, knn)
+        if from_empty:
             raise UserError(
-                "store= works only with a combiner that needs no training or tuning. "
-                "For this job, name the corpus with data.train=."
+                f"combiner={combiner.name} is trained for a store, and this memory starts empty. "
+                "Add online.from_store=true, or use a combiner that needs no training."
             )
-        return RevisedStep(self.reviser) if system == "revised" else self.keys(system)
+        return RetrievalRecipe(store, retriever, self.trained_combiner(system, combiner), knn)
 
-    def retriever(self, system: System) -> RetrieverRecipe:
-        return RetrieverRecipe.over(self.store(system), self.settings.index)
-
-    def knn(self, combiner: CombinerSettings, online: bool) -> KnnSettings:
-        knn, default = self.settings.knn, default_lambda(combiner, online)
-        return replace(knn, lambda_=default) if knn.lambda_ == "auto" else knn
-
-    def combiner(self, system: System) -> Untrained | CombinerStep:
-        wanted, knn = self.settings.combiner, self.settings.knn.without_lambda()
-        if isinstance(wanted, KokSettings):
-            raise UserError("combiner=kok learns from post-edits, so it needs stage=online.")
-        if not isinstance(wanted, Trained):
-            return wanted
-        train = self.keys(system)
-        confidence = ConfidenceStep(train.model, train.tokens) if wanted.name == "robust" else None
-        features = FeaturesStep(self.retriever(system), self.keys(system, "dev"), knn.k)
-        return CombinerStep(features, confidence, knn, wanted, self.settings.seed)
+    def _over_own_store(self, system: System) -> RetrievalRecipe:
+        combiner = self.settings.combiner
+        if combiner.needs_corrections:
+            raise UserError(
+                f"combiner={combiner.name} learns from post-edits, so it needs stage=online."
+            )
+        return self.untuned(system, self.store(system), combiner)
 
     def tuned(self, system: System) -> TuneStep:
+        tune, combiner = self.settings.tune, self.settings.combiner
         if system not in WITH_RETRIEVAL:
             raise UserError(
                 f"system={system} has nothing to tune. Use {', '.join(WITH_RETRIEVAL)}."
             )
-        combiner = self.combiner(system)
-        if isinstance(combiner, CombinerStep):
-            raise UserError(
-                f"combiner={combiner.settings.name} learns its own lambda: do not tune it."
-            )
-        tune, dev = self.settings.tune, self.keys(system, "dev")
-        plain, retriever = self._plain(system), self.retriever(system)
-        confidence, ks = ConfidenceStep(dev.model, dev.tokens), tuple(sorted(set(tune.ks)))
-        return TuneStep(
-            plain, retriever, combiner, dev, confidence, tune.decodes, tune.sentences, ks
-        )
-
-    def _plain(self, system: System) -> SystemRecipe:
-        return SystemRecipe(system, self.model(system), self.search)
+        if combiner.default_lambda is None and not combiner.needs_corrections:
+            raise UserError(f"combiner={combiner.name} learns its own lambda: do not tune it.")
+        start = replace(self._over_own_store(system), knn=combiner.choose(KnnSettings()))
+        plain, ks = self.plain(system), tuple(sorted(set(tune.ks)))
+        return TuneStep(plain, start, self.keys(system, "dev"), tune.decodes, tune.sentences, ks)
 
     def retrieval(self, system: System) -> RetrievalRecipe:
-        settings = self.settings
-        knn = self.tuned(system) if settings.tune.use else self.knn(settings.combiner, online=False)
-        if settings.store:
-            owned = OwnedRecipe.of(self.owned, settings.index, self.runtime.device)
-            return RetrievalRecipe(owned, knn, self.combiner(system))
-        return RetrievalRecipe(self.retriever(system), knn, self.combiner(system))
+        retrieval = self._over_own_store(system)
+        return replace(retrieval, knn=self.tuned(system)) if self.settings.tune.use else retrieval
+
+    def growing(self, combiner: Combiner) -> RetrievalRecipe:
+        """For a memory that learns from post-edits. It starts from `store=` if that is set."""
+        settings, system = self.settings, self.chosen
+        if settings.tune.use:
+            raise UserError(
+                "tune.use is for a stored datastore. Online, sweep knn.lambda on split=dev."
+            )
+        if self.starts_from_store:
+            return self.untuned(system, self.store(system), combiner)
+        if system == "revised":
+            raise UserError(
+                "system=revised needs a store to start from: add online.from_store=true."
+            )
+        return self.untuned(system, self.empty_store(system), combiner)
+
+    @property
+    def starts_from_store(self) -> bool:
+        return self.settings.online.from_store or self.exported is not None
+
+    # Systems
+
+    def plain(self, system: System) -> SystemRecipe:
+        return SystemRecipe(system, self.model(system), self.search)
 
     def system(self, system: System) -> SystemRecipe:
-        retrieval = self.retrieval(system) if system in WITH_RETRIEVAL else None
-        return replace(self._plain(system), retrieval=retrieval)
+        retrieval = self.retrieval(system) if SYSTEMS[system].retrieves else None
+        return replace(self.plain(system), retrieval=retrieval)
 
     def hypotheses(self, system: System, split: Split | None = None) -> HypothesesStep:
         return HypothesesStep(self.system(system), self.domain[split or self.settings.split])
 
     def accuracy(self, system: System) -> AccuracyStep | None:
-        """Measured on dev, as in the paper, for a store from the cache."""
-        if system not in WITH_RETRIEVAL or self.settings.store or not self.domain.has("dev"):
+        """Measured on dev, as in the paper."""
+        if not (SYSTEMS[system].retrieves and self.domain.has("dev")):
             return None
-        knn = self.tuned(system) if self.settings.tune.use else self.settings.knn.without_lambda()
-        return AccuracyStep(self.retriever(system), self.keys(system, "dev"), knn)
+        knn = self.retrieval(system).knn
+        knn = knn.without_lambda() if isinstance(knn, KnnChoice) else knn
+        return AccuracyStep(self.store(system), self.keys(system, "dev"), knn)

@@ -15,9 +15,9 @@ from knnmt_exp.formats.text import read_lines
 from knnmt_exp.report import figures, formats
 from knnmt_exp.report.domains import differences
 from knnmt_exp.report.online import bucket_tables, position_plot
+from knnmt_exp.report.settings import ReportSettings
 from knnmt_exp.report.sweeps import Sweep, read_sweeps
 from knnmt_exp.report.tables import MARKS, Table, difference_table, long_rows, score_tables
-from knnmt_exp.schema import settings
 
 # What a reader needs to know to repeat a sweep, whatever the defaults have become since.
 NAMED_SETTINGS = (
@@ -33,12 +33,6 @@ NAMED_SETTINGS = (
         "reviser.epochs",
     ),
 )
-
-
-@settings
-class ReportSettings:
-    runs: Path = Path("multirun")
-    news: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from knnmt_exp.revision.methods import DEFAULTS
-from knnmt_exp.revision.mining import Pairs
-from knnmt_exp.revision.reviser import Counterparts, Reviser, revision_loss
 from knnmt_exp.training.loop import Learner
-from knnmt_exp.training.settings import ReviserSettings
+from knnmt_exp.transforms.reviser import DEFAULTS, Revision
+from knnmt_exp.transforms.revision.mining import MinedPairs
+from knnmt_exp.transforms.revision.network import Counterparts, Reviser, revision_loss
 
 
 class ReviserLearner(Learner):
     """Each batch is read from the memory maps when it is needed."""
 
     def __init__(
-        self, data: Counterparts, pairs: Pairs, settings: ReviserSettings, seed: int
+        self, data: Counterparts, pairs: MinedPairs, settings: Revision, seed: int
     ) -> None:
         super().__init__(seed)
         self.data, self.pairs, self.settings = data, pairs, settings

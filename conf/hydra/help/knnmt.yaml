@@ -7,22 +7,7 @@ template: |
   Usage: python -m knnmt_exp [-m] [stage=NAME] [SETTING=VALUE ...]
 
   Stages. Each builds what it lacks and reuses the rest from cache_dir.
-    compare        score five systems side by side (the default)
-    evaluate       score one system: nmt, finetuned, knn, knn_finetuned or revised
-    datastore      store a key and a token for each target token of the training text
-    finetune       fine-tune the upstream model on the downstream domain
-    mine           collect key-query pairs and keep the top r% by Count/Freq
-    train_reviser  train the network that moves the keys
-    revise         write the datastore with revised keys
-    tune           choose k, lambda and the temperature by dev BLEU
-    train_combiner train combiner=adaptive or robust on dev
-    online         translate documents, learning from each reference as a post-edit
-    translate      translate a text, PO or XLIFF file, or standard input
-    explain        write a page that shows why each token was chosen
-    add, remove    change the pairs in a store that export= made
-    report         turn finished runs into a web page, tables and figures
-    dashboard      make the wandb dashboard
-    cache, prune   list the cache with sizes; remove what has lain unused
+  ${stages:}
 
   Examples
     python -m knnmt_exp

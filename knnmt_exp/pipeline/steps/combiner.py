@@ -1,10 +1,9 @@
-"""The learned combiners, and the features of dev that they learn from."""
+"""Training a learned combiner."""
 
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
@@ -13,129 +12,83 @@ from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import write_json
 from knnmt_exp.artifacts.step import Step
-from knnmt_exp.combiners.adaptive import Adaptive
-from knnmt_exp.combiners.base import KnnSettings
-from knnmt_exp.combiners.choice import Trained
-from knnmt_exp.combiners.learned import TOP, Learned
-from knnmt_exp.combiners.robust import Robust
-from knnmt_exp.compute.kernels import top_k
+from knnmt_exp.combiners.base import KnnChoice
+from knnmt_exp.combiners.learned import Learned
+from knnmt_exp.decoding.forcing import collect_features
+from knnmt_exp.decoding.retrieval import Retrieval
 from knnmt_exp.errors import UserError
-from knnmt_exp.pipeline.steps.memory import ConfidenceStep, KeysStep, RetrieverRecipe
-from knnmt_exp.pipeline.steps.models import HISTORY
+from knnmt_exp.formats.pair import normalised
+from knnmt_exp.memory.store import Store
+from knnmt_exp.pipeline.steps.models import HISTORY, ModelRecipe, TokensStep
+from knnmt_exp.pipeline.steps.stores import StoreRecipe
+from knnmt_exp.retrievers.base import Retriever
 
-Tensors = dict[str, Tensor]
+WEIGHTS = "combiner.safetensors"
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class FeaturesStep(Step[Tensors]):
-    """What each token of dev retrieves under teacher forcing, and what the model makes of it."""
-
-    kind = "features"
-    retriever: RetrieverRecipe
-    dev: KeysStep
-    k: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.dev.tokens.name} in {self.retriever.store.name}"
-
-    def cost(self, cache: Cache) -> Cost:
-        size = self.dev.shape(cache)[0] * (25 * self.k + 60)
-        return Cost(disk=size, ram=self.dev.model.memory + self.retriever.index.cost(cache).ram)
-
-    def build(self, folder: Path, cache: Cache) -> None:
-        tokens, queries = cache.load(self.dev.tokens), cache.load(self.dev)
-        sentences = np.repeat(np.arange(len(tokens)), tokens.targets.lengths)
-        unseen = torch.from_numpy(self._unseen(cache)[sentences])
-        found = [part for _, part in self.retriever.load(cache).search_all(queries, self.k)]
-        features = {
-            name: torch.cat([getattr(part, name) for part in found]).cpu()
-            for name in ("ids", "distances", "tokens", "valid")
-        }
-        features |= {
-            "labels": torch.tensor(queries.values).long(),
-            "sentences": torch.tensor(sentences),
-        }
-        wanted = torch.cat([features["labels"][:, None], features["tokens"]], 1)
-
-        def keep(log_probs: Tensor, rows: np.ndarray) -> Tensor:
-            chosen = log_probs.gather(1, wanted[rows].to(log_probs.device))
-            return torch.cat([chosen, top_k(log_probs, TOP)[0]], 1)
-
-        kept = dict(self.dev.model.load(cache).predictions(tokens, keep))
-        of_label, now, top = torch.cat([kept[i] for i in sorted(kept)]).split([1, self.k, TOP], 1)
-        features |= {"label_log_probs": of_label[:, 0], "now": now, "top": top}
-        tensors = {name: values[unseen] for name, values in features.items()}
-        (folder / "features.safetensors").write_bytes(save(tensors))
-
-    def _unseen(self, cache: Cache) -> np.ndarray:
-        """A stored sentence finds itself, and would teach that retrieval never errs."""
-        dev, stored = self.dev.tokens.corpus, self.retriever.store.source.tokens.corpus
-        unseen = ~np.array(dev.seen_in(stored.sources))[cache.load(self.dev.tokens).lines]
-        if unseen.sum() < 2:
-            raise UserError(
-                f"A learned combiner needs sentences that are not in the store, and {dev.name} has "
-                f"{unseen.sum()}. Name held-out text with data.dev=STEM."
-            )
-        if not unseen.all():
-            log.warning(
-                "%s: %d sentence(s) are in the store, and are left out.", dev.name, (~unseen).sum()
-            )
-        return unseen
-
-    def read(self, folder: Path) -> Tensors:
-        return load_file(folder / "features.safetensors")
-
-
-@dataclass(frozen=True)
-class CombinerStep(Step[Tensors]):
-    """The weights of an Adaptive combiner or, given the store's `confidence`, a Robust one."""
+class CombinerStep(Step[dict[str, Tensor]]):
+    """The weights of the combiner's network, for one store."""
 
     kind = "combiner"
-    features: FeaturesStep
-    confidence: ConfidenceStep | None
-    knn: KnnSettings  # its lambda plays no part
-    settings: Trained
+    combiner: Learned
+    model: ModelRecipe
+    store: StoreRecipe
+    retriever: Retriever
+    knn: KnnChoice
+    dev: TokensStep
     seed: int
 
     @property
     def name(self) -> str:
-        return f"{self.settings.name} on {self.features.name}"
+        return f"{self.combiner.name} on {self.dev.name} in {self.store.name}"
 
-    def _untrained(self, cache: Cache) -> Learned:
-        store = cache.load(self.features.retriever.store)
-        knn = self.knn.resolve(store.scale)
-        if self.confidence is None:
-            return Adaptive(knn)
-        # The published perturbation fades over the first fifth of training.
-        steps = (
-            self.settings.epochs
-            * len(cache.load(self.features)["labels"])
-            / self.settings.batch_size
-        )
-        return Robust(knn, torch.tensor(cache.load(self.confidence)), store.width, steps / 5)
+    def cost(self, cache: Cache) -> Cost:
+        return Cost(ram=self.model.ram + self.store.ram(cache))
 
     def build(self, folder: Path, cache: Cache) -> None:
         from knnmt_exp.training.combiner import CombinerLearner  # Lightning takes seconds to import
         from knnmt_exp.training.loop import fit
 
+        store, dev = self.store.load(cache), cache.load(self.dev)
+        unseen = self._unseen(store, dev.lines.tolist())
+        sources, targets = ([side[i] for i in unseen] for side in (dev.sources, dev.targets))
+        retrieval = Retrieval(store, self.retriever, self.combiner, self.knn)
+        features = collect_features(self.model.load(cache), retrieval, sources, targets)
         torch.manual_seed(self.seed)
-        combiner, features = self._untrained(cache), cache.load(self.features)
-        is_robust, ids = isinstance(combiner, Robust), features["ids"]
-        features["then"] = (
-            combiner.get_buffer("confidence")[ids] if is_robust else torch.zeros(ids.shape)
-        )
-        learner = CombinerLearner(combiner, features, self.settings, self.seed)
-        runtime = replace(self.features.dev.model.runtime, precision="fp32")
-        history = fit(learner, self.settings.epochs, 1, runtime, cache.checkpoints(self))
+        network = self._untrained(cache)
+        learner = CombinerLearner(self.combiner, network, features, self.seed)
+        runtime = replace(self.model.runtime, precision="fp32")
+        history = fit(learner, self.combiner.epochs, 1, runtime, cache.checkpoints(self))
         write_json(folder / HISTORY, history)
-        (folder / "combiner.safetensors").write_bytes(save(combiner.state_dict()))
+        (folder / WEIGHTS).write_bytes(save(network.state_dict()))
 
-    def read(self, folder: Path) -> Tensors:
-        return load_file(folder / "combiner.safetensors")
+    def _unseen(self, store: Store, lines: list[int]) -> list[int]:
+        """A stored sentence finds itself, and would teach that retrieval never errs."""
+
+        def is_stored(source: str) -> bool:
+            return normalised(source) in (normalised(each.source) for each in store.matches(source))
+
+        dev = self.dev.corpus
+        unseen = [i for i, line in enumerate(lines) if not is_stored(dev.sources[line])]
+        if len(unseen) < 2 or len(store) == 0:
+            raise UserError(
+                f"A learned combiner needs a store, and sentences that are not in the store. "
+                f"{dev.name} has {len(unseen)}. Name held-out text with data.dev=STEM."
+            )
+        if seen := len(lines) - len(unseen):
+            log.warning("%s: %d sentence(s) are in the store, and are left out.", dev.name, seen)
+        return unseen
+
+    def _untrained(self, cache: Cache) -> torch.nn.Module:
+        return self.combiner.network(self.knn.at(self.store.scale(cache)), self.model.size.width)
+
+    def read(self, folder: Path) -> dict[str, Tensor]:
+        return load_file(folder / WEIGHTS)
 
     def load(self, cache: Cache) -> Learned:
-        combiner = self._untrained(cache)
-        combiner.load_state_dict(cache.load(self))
-        return combiner.requires_grad_(False).to(self.features.dev.model.runtime.device)
+        network = self._untrained(cache)
+        network.load_state_dict(cache.load(self))
+        device = self.model.runtime.device
+        return self.combiner.with_network(network.eval().requires_grad_(False).to(device))

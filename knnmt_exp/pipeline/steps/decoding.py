@@ -11,43 +11,43 @@ from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step, parents
-from knnmt_exp.combiners.base import Knn, KnnSettings
-from knnmt_exp.combiners.choice import Untrained
+from knnmt_exp.combiners.base import Combiner, KnnChoice
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.decoding.stepper import Retrieval
+from knnmt_exp.decoding.retrieval import Retrieval
 from knnmt_exp.decoding.translator import SearchSettings, Translation, Translator
+from knnmt_exp.memory.scanning import search_all
 from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.pipeline.steps.combiner import CombinerStep
-from knnmt_exp.pipeline.steps.memory import KeysStep, RetrieverRecipe
 from knnmt_exp.pipeline.steps.models import ModelRecipe
-from knnmt_exp.pipeline.steps.owned import OwnedRecipe
+from knnmt_exp.pipeline.steps.stores import KeysStep, StoreRecipe
+from knnmt_exp.retrievers.base import Retriever
 from knnmt_exp.scoring.retrieval import accuracy, content_words
 
-KnnChoice = KnnSettings | Step[KnnSettings]
 
-
-def chosen(knn: KnnChoice, cache: Cache) -> KnnSettings:
+def chosen(knn: KnnChoice | Step[KnnChoice], cache: Cache) -> KnnChoice:
     return cache.load(knn) if isinstance(knn, Step) else knn
 
 
 @dataclass(frozen=True)
 class RetrievalRecipe:
-    retriever: RetrieverRecipe | OwnedRecipe
-    knn: KnnChoice
-    combiner: Untrained | CombinerStep
+    store: StoreRecipe
+    retriever: Retriever
+    combiner: Combiner | CombinerStep
+    knn: KnnChoice | Step[KnnChoice]
 
-    def _resolve(self, cache: Cache) -> Knn:
-        return chosen(self.knn, cache).resolve(self.retriever.identity(cache)[1])
+    @property
+    def method(self) -> Combiner:
+        return self.combiner.combiner if isinstance(self.combiner, CombinerStep) else self.combiner
 
     def resolved(self, cache: Cache) -> dict[str, float | None]:
-        knn = self._resolve(cache)
-        lambda_ = None if isinstance(self.combiner, Step) else knn.lambda_
+        knn = chosen(self.knn, cache).at(self.store.scale(cache))
+        lambda_ = None if self.method.default_lambda is None else knn.lambda_
         return {"k": knn.k, "lambda": lambda_, "temperature": knn.temperature}
 
     def load(self, cache: Cache) -> Retrieval:
-        knn, retriever, wanted = self._resolve(cache), self.retriever.load(cache), self.combiner
-        combiner = wanted.load(cache) if isinstance(wanted, CombinerStep) else wanted.make(knn)
-        return Retrieval(retriever, self.retriever.identity(cache)[0], combiner, knn.k)
+        wanted = self.combiner
+        combiner = wanted.load(cache) if isinstance(wanted, CombinerStep) else wanted
+        return Retrieval(self.store.load(cache), self.retriever, combiner, chosen(self.knn, cache))
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class SystemRecipe:
         cache.prepare(*parents(self))
         return self.load(cache)
 
-    def memory(self, cache: Cache) -> float:
-        index = self.retrieval.retriever.memory(cache) if self.retrieval else 0
-        return self.model.memory + index
+    def ram(self, cache: Cache) -> float:
+        index = self.retrieval.store.ram(cache) if self.retrieval else 0
+        return self.model.ram + index
 
 
 class LinesStep(Step[list[Translation]]):
@@ -98,7 +98,7 @@ class HypothesesStep(LinesStep):
         # Each core decodes its own batch, whose attention cache grows with the model's width.
         model, batches = self.system.model, len(self.corpus) // 50
         others = 0 if model.runtime.on_gpu else min(torch.get_num_threads() - 1, batches)
-        return Cost(ram=self.system.memory(cache) + others * 5e5 * model.size.width)
+        return Cost(ram=self.system.ram(cache) + others * 5e5 * model.size.width)
 
     def translate(self, cache: Cache) -> list[Translation]:
         return self.system.load(cache).translate(self.corpus.sources)
@@ -109,20 +109,20 @@ class AccuracyStep(Step[dict[str, float | None]]):
     """How often the neighbours' most probable token is the reference's, under teacher forcing."""
 
     kind = "accuracy"
-    retriever: RetrieverRecipe
+    store: StoreRecipe
     queries: KeysStep
-    knn: KnnChoice
+    knn: KnnChoice | Step[KnnChoice]
 
     @property
     def name(self) -> str:
-        return f"{self.queries.tokens.name} in {self.retriever.store.name}"
+        return f"{self.queries.tokens.name} in {self.store.name}"
 
     def build(self, folder: Path, cache: Cache) -> None:
-        retriever, knn = self.retriever.load(cache), chosen(self.knn, cache)
-        queries, temperature = cache.load(self.queries), knn.temperature_for(retriever.store.scale)
+        store, queries = self.store.load(cache), cache.load(self.queries)
+        knn, runtime = chosen(self.knn, cache).at(store.scale), self.queries.model.runtime
         correct = np.zeros(len(queries), bool)
-        for rows, found in retriever.search_all(queries, knn.k):
-            best = found.by_token(found.softmax(temperature)).argmax(1, keepdim=True)
+        for rows, found in search_all(store, queries, knn.k, runtime):
+            best = found.by_token(found.softmax(knn.temperature)).argmax(1, keepdim=True)
             guesses = found.tokens.masked_fill(~found.valid, -1).gather(1, best)[:, 0]
             correct[rows] = guesses.cpu().numpy() == queries.values[rows]
         model, targets = self.queries.model, cache.load(self.queries.tokens).targets

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-import torch
-
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.entry import MANIFEST
@@ -23,7 +21,7 @@ from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.training.settings import FinetuneSettings
 
 HISTORY = "history.json"
-WORKING_MEMORY = 1e9  # a few batches
+WORKING_RAM = 1e9  # a few batches
 
 
 @dataclass(frozen=True)
@@ -67,9 +65,9 @@ class ModelRecipe:
         return size_of(self.base)
 
     @property
-    def memory(self) -> float:
+    def ram(self) -> float:
         """The network as loaded, as cast, and as packed for decoding."""
-        return 10 * self.size.parameters + WORKING_MEMORY
+        return 10 * self.size.parameters + WORKING_RAM
 
     def tokens(self, corpus: Corpus) -> TokensStep:
         return TokensStep(corpus, self.base, self.direction)
@@ -81,9 +79,6 @@ class ModelRecipe:
         runtime = self.runtime
         where = runtime.device, runtime.threads  # which two equal runtimes may differ in
         return _load(self.checkpoint(cache), self.direction, runtime, where)
-
-    def embedding(self, cache: Cache) -> torch.Tensor:
-        return self.load(cache).embedding()
 
 
 @lru_cache(maxsize=2)
@@ -108,10 +103,10 @@ class FinetuneStep(Step[Checkpoint]):
     def cost(self, cache: Cache) -> Cost:
         weights = 4 * self.parent.size.parameters
         # Weights, gradients and Adam's two moments; a checkpoint is written beside the last one.
-        memory = 6 * weights + (
+        ram = 6 * weights + (
             0 if self.parent.runtime.on_gpu else 1.5e6 * self.settings.batch_tokens
         )
-        return Cost(disk=weights, scratch=7 * weights, ram=memory * self.settings.devices)
+        return Cost(disk=weights, scratch=7 * weights, ram=ram * self.settings.devices)
 
     def build(self, folder: Path, cache: Cache) -> None:
         from knnmt_exp.training.finetune import Finetuner  # Lightning takes seconds to import

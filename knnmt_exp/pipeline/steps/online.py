@@ -1,6 +1,5 @@
 """Translations made while learning from each reference."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,17 +7,11 @@ from pydantic import PositiveFloat, PositiveInt
 
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.combiners.base import KnnSettings
-from knnmt_exp.combiners.choice import Untrained
-from knnmt_exp.combiners.kok import KokSettings
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.decoding.translator import SearchSettings, Translation
-from knnmt_exp.nmt.checkpoint import KeyLayer
-from knnmt_exp.online.editor import PostEditor
 from knnmt_exp.online.simulation import with_memory, with_tuning
-from knnmt_exp.online.tuning import OnlineTuner
-from knnmt_exp.pipeline.steps.decoding import LinesStep
-from knnmt_exp.pipeline.steps.memory import RetrieverRecipe
+from knnmt_exp.online.tuner import OnlineTuner
+from knnmt_exp.pipeline.steps.decoding import LinesStep, RetrievalRecipe, SystemRecipe
 from knnmt_exp.pipeline.steps.models import ModelRecipe
 from knnmt_exp.schema import Auto, settings
 
@@ -31,36 +24,21 @@ class OnlineSettings:
 
 
 @dataclass(frozen=True)
-class EditorRecipe:
-    model: ModelRecipe
-    search: SearchSettings
-    layer: KeyLayer
-    knn: KnnSettings
-    combiner: Untrained | KokSettings
-    base: RetrieverRecipe | None
-
-    def maker(self, cache: Cache) -> Callable[[], PostEditor]:
-        """Its editors share the model and the base store."""
-        model, base = self.model.load(cache), self.base.load(cache) if self.base else None
-        return partial(PostEditor, model, self.search, self.layer, self.knn, self.combiner, base)
-
-
-@dataclass(frozen=True)
 class MemoryOnlineStep(LinesStep):
     kind = "online"
-    editor: EditorRecipe
+    system: SystemRecipe  # without its retrieval
+    start: RetrievalRecipe
     documents: tuple[Corpus, ...]
 
     @property
     def name(self) -> str:
-        return f"{len(self.documents)} document(s), {self.editor.combiner.name}"
+        return f"{len(self.documents)} document(s), {self.start.method.name}"
 
     def cost(self, cache: Cache) -> Cost:
-        base = self.editor.base.index.cost(cache).ram if self.editor.base else 0
-        return Cost(ram=self.editor.model.memory + base)
+        return Cost(ram=self.system.ram(cache) + self.start.store.ram(cache))
 
     def translate(self, cache: Cache) -> list[Translation]:
-        return with_memory(self.documents, self.editor.maker(cache))
+        return with_memory(self.documents, self.system.load(cache), self.start.load(cache))
 
 
 @dataclass(frozen=True)
@@ -76,7 +54,7 @@ class TuningOnlineStep(LinesStep):
         return f"{len(self.documents)} document(s), online tuning"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(ram=2 * self.model.memory + 16 * self.model.size.parameters)
+        return Cost(ram=2 * self.model.ram + 16 * self.model.size.parameters)
 
     def translate(self, cache: Cache) -> list[Translation]:
         model, rate = self.model, self.rate

@@ -9,46 +9,44 @@ from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import open_array, write_json
 from knnmt_exp.artifacts.step import Step
-from knnmt_exp.pipeline.steps.memory import KeysStep, RetrieverRecipe, StoreStep
-from knnmt_exp.pipeline.steps.models import HISTORY, WORKING_MEMORY
-from knnmt_exp.revision.methods import Method
-from knnmt_exp.revision.mining import Pairs, write_neighbours, write_pairs
-from knnmt_exp.revision.released import KEYS_A_QUERY, write_released_pairs
-from knnmt_exp.revision.reviser import Counterparts, Reviser, write_revised
-from knnmt_exp.training.settings import ReviserSettings
+from knnmt_exp.pipeline.steps.models import HISTORY, WORKING_RAM
+from knnmt_exp.pipeline.steps.stores import CachedStore, KeysStep
+from knnmt_exp.transforms.reviser import Revision, Variant
+from knnmt_exp.transforms.revision.mining import MinedPairs, write_neighbours, write_pairs
+from knnmt_exp.transforms.revision.network import Counterparts, Reviser, TrainedReviser
+from knnmt_exp.transforms.revision.released import KEYS_A_QUERY, write_released_pairs
 
 
 @dataclass(frozen=True)
 class NeighboursStep(Step[np.ndarray]):
     kind = "neighbours"
-    retriever: RetrieverRecipe
+    store: CachedStore
     k: int
     same_token: bool
 
     @property
     def name(self) -> str:
-        return f"{self.retriever.store.name}, k={self.k}"
+        return f"{self.store.name}, k={self.k}"
 
     def cost(self, cache: Cache) -> Cost:
-        keys, _ = self.retriever.store.shape(cache)
-        return Cost(disk=4 * keys * self.k, ram=self.retriever.index.cost(cache).ram)
+        keys, _ = self.store.datastore.shape(cache)
+        return Cost(disk=4 * keys * self.k, ram=self.store.ram(cache))
 
     def build(self, folder: Path, cache: Cache) -> None:
-        write_neighbours(
-            folder / "neighbours.npy", self.retriever.load(cache), self.k, self.same_token
-        )
+        store, runtime = self.store.load(cache), self.store.index.runtime
+        write_neighbours(folder / "neighbours.npy", store, self.k, runtime, self.same_token)
 
     def read(self, folder: Path) -> np.ndarray:
         return open_array(folder / "neighbours.npy")
 
 
 @dataclass(frozen=True)
-class PairsStep(Step[Pairs]):
+class PairsStep(Step[MinedPairs]):
     kind = "pairs"
     neighbours: NeighboursStep
     upstream: KeysStep
     r: float
-    method: Method
+    method: Variant
 
     def __post_init__(self) -> None:
         if self.upstream.tokens != self.searched.tokens:
@@ -56,7 +54,7 @@ class PairsStep(Step[Pairs]):
 
     @property
     def searched(self) -> KeysStep:
-        return self.neighbours.retriever.store.source
+        return self.neighbours.store.datastore.source
 
     @property
     def name(self) -> str:
@@ -66,9 +64,9 @@ class PairsStep(Step[Pairs]):
         keys, width = self.upstream.shape(cache)
         # The kept keys are the most retrieved, so they hold more than their share of the links.
         links = keys * self.neighbours.k * min(1, 2 * self.r / 100)
-        memory = max(48 * keys, 20 * links) + WORKING_MEMORY
+        ram = max(48 * keys, 20 * links) + WORKING_RAM
         pairs = keys * self.r / 100 * (KEYS_A_QUERY if self.method == "released" else 1)
-        return Cost(disk=pairs * (2 * width + 12), ram=memory)
+        return Cost(disk=pairs * (2 * width + 12), ram=ram)
 
     def build(self, folder: Path, cache: Cache) -> None:
         neighbours, upstream = cache.load(self.neighbours), cache.load(self.upstream)
@@ -77,12 +75,12 @@ class PairsStep(Step[Pairs]):
         else:
             write_pairs(folder, neighbours, upstream, self.r)
 
-    def read(self, folder: Path) -> Pairs:
-        return Pairs(folder)
+    def read(self, folder: Path) -> MinedPairs:
+        return MinedPairs(folder)
 
     def counterparts(self, cache: Cache) -> Counterparts:
         sides = dict.fromkeys([self.upstream, self.searched])  # only one with no fine-tuned model
-        embeddings = [side.model.embedding(cache) for side in sides]
+        embeddings = [side.model.load(cache).embedding() for side in sides]
         return Counterparts([cache.load(side) for side in sides], embeddings)
 
 
@@ -92,7 +90,7 @@ class ReviserStep(Step[Reviser]):
 
     kind = "reviser"
     pairs: PairsStep
-    settings: ReviserSettings
+    settings: Revision
     seed: int
 
     @property
@@ -102,7 +100,7 @@ class ReviserStep(Step[Reviser]):
     def cost(self, cache: Cache) -> Cost:
         model = self.pairs.upstream.model
         weights = 4 * 5 * model.size.width * self.settings.hidden
-        return Cost(disk=weights, scratch=6 * weights, ram=2 * model.memory + 4 * weights)
+        return Cost(disk=weights, scratch=6 * weights, ram=2 * model.ram + 4 * weights)
 
     def build(self, folder: Path, cache: Cache) -> None:
         from knnmt_exp.training.loop import fit  # Lightning takes seconds to import
@@ -111,7 +109,7 @@ class ReviserStep(Step[Reviser]):
         data, pairs = self.pairs.counterparts(cache), cache.load(self.pairs)
         learner = ReviserLearner(data, pairs, self.settings, self.seed)
         epochs, devices = self.settings.epochs, self.settings.devices
-        runtime = self.pairs.upstream.model.runtime
+        runtime = self.pairs.upstream.model.runtime.for_training
         write_json(
             folder / HISTORY, fit(learner, epochs, devices, runtime, cache.checkpoints(self))
         )
@@ -120,20 +118,6 @@ class ReviserStep(Step[Reviser]):
     def read(self, folder: Path) -> Reviser:
         return Reviser.load(folder)
 
-
-@dataclass(frozen=True)
-class RevisedStep(StoreStep):
-    kind = "revised"
-    reviser: ReviserStep
-
-    @property
-    def name(self) -> str:
-        return f"revised {self.reviser.name}"
-
-    @property
-    def source(self) -> KeysStep:
-        return self.reviser.pairs.upstream
-
-    def build(self, folder: Path, cache: Cache) -> None:
-        data = self.reviser.pairs.counterparts(cache)
-        write_revised(folder, cache.load(self.reviser), data, self.source.model.runtime)
+    def load(self, cache: Cache) -> TrainedReviser:
+        runtime = self.pairs.upstream.model.runtime.for_training
+        return TrainedReviser(cache.load(self), self.pairs.counterparts(cache), runtime)

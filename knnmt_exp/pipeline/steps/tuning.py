@@ -13,12 +13,13 @@ from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step
-from knnmt_exp.combiners.base import KnnSettings, NeighbourCount
-from knnmt_exp.combiners.choice import Untrained, default_lambda
+from knnmt_exp.combiners.base import KnnChoice, KnnSettings, NeighbourCount
+from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.memory.datastore import Datastore
-from knnmt_exp.memory.retriever import Retriever
-from knnmt_exp.pipeline.steps.decoding import HypothesesStep, RetrievalRecipe, SystemRecipe
-from knnmt_exp.pipeline.steps.memory import ConfidenceStep, KeysStep, RetrieverRecipe
+from knnmt_exp.memory.scanning import search_all
+from knnmt_exp.memory.store import Store
+from knnmt_exp.pipeline.steps.decoding import HypothesesStep, RetrievalRecipe, SystemRecipe, chosen
+from knnmt_exp.pipeline.steps.stores import KeysStep
 from knnmt_exp.schema import settings
 from knnmt_exp.scoring.surface import bleu
 
@@ -57,31 +58,30 @@ def climb(score: Callable[[Point], float], start: Point, sizes: Point, budget: i
 
 
 def likeliest_temperatures(
-    retriever: Retriever, dev: Datastore, model_probs: torch.Tensor, ks: Sequence[int]
+    store: Store, dev: Datastore, ks: Sequence[int], runtime: Runtime
 ) -> dict[int, float]:
     """For each k, the temperature under which an even mixture likes the references best."""
-    temperatures = [share * retriever.store.scale for share in TEMPERATURE_SHARES]
+    model_probs = torch.tensor(dev.columns["confidence"]).exp()
+    temperatures = [share * store.scale for share in TEMPERATURE_SHARES]
     likelihood = torch.zeros(len(ks), len(temperatures))
-    for rows, found in retriever.search_all(dev, max(ks)):
+    for rows, found in search_all(store, dev, max(ks), runtime):
         right = found.tokens.cpu() == torch.tensor(dev.values[rows])[:, None]
         for i, k in enumerate(ks):
-            nearest = replace(found, distances=found.distances[:, :k], valid=found.valid[:, :k])
+            nearest = replace(found, valid=found.valid & (found.valid.cumsum(1) <= k))
             for j, temperature in enumerate(temperatures):
-                knn_probs = (nearest.softmax(temperature).cpu() * right[:, :k]).sum(1)
+                knn_probs = (nearest.softmax(temperature).cpu() * right).sum(1)
                 likelihood[i, j] += (knn_probs + model_probs[rows]).clamp_min(1e-30).log().sum()
     return {k: temperatures[best] for k, best in zip(ks, likelihood.argmax(1), strict=True)}
 
 
 @dataclass(frozen=True)
-class TuneStep(Step[KnnSettings]):
+class TuneStep(Step[KnnChoice]):
     """Likelihood only suggests a temperature: it picks lambda badly, so BLEU decides."""
 
     kind = "tuned"
     system: SystemRecipe  # without its retrieval
-    retriever: RetrieverRecipe
-    combiner: Untrained
+    start: RetrievalRecipe  # with the combiner's defaults
     dev: KeysStep
-    confidence: ConfidenceStep
     decodes: int
     sentences: int | None
     ks: tuple[int, ...]
@@ -91,19 +91,17 @@ class TuneStep(Step[KnnSettings]):
         return f"{self.system.name} on {self.dev.name}"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(ram=self.system.memory(cache) + self.retriever.memory(cache))
+        return Cost(ram=self.system.ram(cache) + self.start.store.ram(cache))
 
     def build(self, folder: Path, cache: Cache) -> None:
-        model_probs = torch.tensor(cache.load(self.confidence)).exp()
-        temperatures = likeliest_temperatures(
-            self.retriever.load(cache), cache.load(self.dev), model_probs, self.ks
-        )
+        store, runtime = self.start.store.load(cache), self.system.model.runtime
+        temperatures = likeliest_temperatures(store, cache.load(self.dev), self.ks, runtime)
         corpus, trials = self.dev.tokens.corpus.head(self.sentences), {}
 
         def score(point: Point) -> float:
             lambda_, k, factor = LAMBDAS[point[0]], self.ks[point[1]], TEMPERATURE_FACTORS[point[2]]
             values = {"k": k, "lambda": lambda_, "temperature": temperatures[k] * factor}
-            retrieval = RetrievalRecipe(self.retriever, _knn(values), self.combiner)
+            retrieval = replace(self.start, knn=KnnChoice(k, lambda_, values["temperature"]))
             lines = cache.load(HypothesesStep(replace(self.system, retrieval=retrieval), corpus))
             texts = [line.text for line in lines]
             result = bleu(texts, corpus.targets, self.system.model.direction.tgt).score
@@ -113,19 +111,14 @@ class TuneStep(Step[KnnSettings]):
 
         axes = (LAMBDAS, self.ks, TEMPERATURE_FACTORS)
         middle, sizes = tuple(len(axis) // 2 for axis in axes), tuple(map(len, axes))
-        start = (LAMBDAS.index(default_lambda(self.combiner, online=False)), *middle[1:])
+        start = (round(10 * chosen(self.start.knn, cache).lambda_), *middle[1:])
         best = trials[climb(score, start, sizes, self.decodes)]
         write_json(folder / TUNING, {"best": best, "trials": list(trials.values())})
 
-    def read(self, folder: Path) -> KnnSettings:
-        return read_choice(folder)
+    def read(self, folder: Path) -> KnnChoice:
+        return self.start.method.choose(read_choice(folder))
 
 
 def read_choice(folder: Path) -> KnnSettings:
-    return _knn(read_json(folder / TUNING)["best"])
-
-
-def _knn(values: dict[str, float]) -> KnnSettings:
-    return KnnSettings(
-        k=int(values["k"]), lambda_=values["lambda"], temperature=values["temperature"]
-    )
+    best = read_json(folder / TUNING)["best"]
+    return KnnSettings(k=best["k"], lambda_=best["lambda"], temperature=best["temperature"])

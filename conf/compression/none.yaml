@@ -1,0 +1,2 @@
+# The store keeps every row.
+_target_: knnmt_exp.transforms.none.Unchanged

@@ -1,0 +1,2 @@
+_target_: example.Example
+power: 2.0

@@ -1,0 +1,1 @@
+"""The stages that need wandb, and so only the command line has."""

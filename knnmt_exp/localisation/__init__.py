@@ -1,1 +1,0 @@
-"""Translating people's own files with their own memory, and showing why."""

@@ -1,0 +1,48 @@
+"""Which states can be compared with a store's keys."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from knnmt_exp.errors import UserError
+from knnmt_exp.nmt.checkpoint import Checkpoint, KeyLayer
+from knnmt_exp.nmt.model import Model
+
+
+@dataclass(frozen=True)
+class KeySpace:
+    """One layer of one model's weights, in one direction. `model` and `revision` find it."""
+
+    model: str = field(compare=False)
+    fingerprint: str
+    layer: KeyLayer
+    direction: str  # as in en>de
+    prefix: str | None = None  # format 1 did not record it
+    revision: str | None = field(default=None, compare=False)
+    prefix_was_set: bool = field(default=False, compare=False)  # and is not just the model's own
+
+    @classmethod
+    def of(cls, model: Model, layer: KeyLayer) -> "KeySpace":
+        direction, prefix = f"{model.direction.src}>{model.direction.tgt}", model.tokenizer.prefix
+        was_set = model.direction.prefix is not None
+        key_space = cls(model.name, model.fingerprint, layer, direction, prefix, None, was_set)
+        return key_space.found_at(model.checkpoint)
+
+    def found_at(self, checkpoint: Checkpoint) -> "KeySpace":
+        folder = Path(checkpoint.name).expanduser()
+        name = str(folder.resolve()) if folder.is_dir() else checkpoint.name
+        return replace(self, model=name, revision=checkpoint.revision)
+
+    def __str__(self) -> str:
+        prefix = f", prefix {self.prefix!r}" if self.prefix else ""
+        details = f"weights {self.fingerprint[:8]}, {self.direction}, {self.layer}{prefix}"
+        return f"{self.model} ({details})"
+
+    def require(self, model: Model) -> None:
+        theirs = KeySpace.of(model, self.layer)
+        if self.prefix is None:
+            theirs = replace(theirs, prefix=None)
+        if theirs != self:
+            raise UserError(
+                f"This store belongs to {self}, not to {theirs}. "
+                "Use it with that model, or build a store with this one."
+            )

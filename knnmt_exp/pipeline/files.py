@@ -1,0 +1,96 @@
+"""What the stages that work on a user's own files and stores have in common."""
+
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.corpus.files import read_corpus
+from knnmt_exp.errors import UserError
+from knnmt_exp.formats import STANDARD, Document, read_document
+from knnmt_exp.formats.text import require_segments
+from knnmt_exp.memory.exported import ExportedMemory
+from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.pipeline.stage import Job
+
+ORIGINS = {
+    "memory": "from the memory word for word",
+    "model": "translated",
+    "copied": "with no words to translate",
+    "untranslated": "left untranslated",
+    "explained": "explained",
+}
+
+
+class Written(TypedDict):
+    segments: dict[str, int]
+    output: str
+    untranslated: NotRequired[list[str]]
+
+
+class Writing(Job[Written]):
+    """Reads the user's input before anything is built, and writes one output."""
+
+    accepts = ("input", "output", "overwrite", "store")
+    prints_text = True
+
+    def output(self, default: Path) -> Path:
+        """Refuses, before the long work, a place that cannot be written or that is being read."""
+        settings = self.settings
+        output = settings.output or default
+        if output.is_dir():
+            raise UserError(f"output={output} is a folder. Name a file.")
+        if output != STANDARD:
+            if settings.store and output.resolve().is_relative_to(settings.store.resolve()):
+                raise UserError(f"output={output} is inside the store. Name a file outside it.")
+            output.parent.mkdir(parents=True, exist_ok=True)
+        read = filter(Path.is_file, [settings.input, *self.recipes.domain.files()])
+        if output.is_file() and any(map(output.samefile, read)) and not settings.overwrite:
+            raise UserError(
+                f"output={output} is a file that this job reads. "
+                "Name another, or add overwrite=true."
+            )
+        return output
+
+    def show(self, result: Written) -> str:
+        counts = (f"{count} {ORIGINS[origin]}" for origin, count in result["segments"].items())
+        saved = "" if result["output"] == "-" else f" Saved {result['output']}"
+        return f"Segments: {', '.join(counts) or 'none to translate'}.{saved}"
+
+
+class Changed(TypedDict):
+    folder: str
+    pairs: dict[str, int]
+
+
+class Changing(Job[Changed]):
+    """Changes the pairs of an exported store."""
+
+    accepts = ("input", "store")
+
+    @property
+    def memory(self) -> ExportedMemory:
+        if self.recipes.exported is None:
+            raise UserError("Name the store with store=DIR. stage=datastore export=DIR makes one.")
+        return self.recipes.exported
+
+    def changed(self, **counts: int) -> Changed:
+        stored = self.memory.store.pair_count
+        return {"folder": str(self.settings.store), "pairs": counts | {"stored": stored}}
+
+    def show(self, result: Changed) -> str:
+        counts = (f"{count} {fate}" for fate, count in result["pairs"].items())
+        return f"{result['folder']}: {', '.join(counts).replace('_', ' ')}"
+
+
+def input_pairs(recipes: Recipes) -> Corpus:
+    settings = recipes.settings
+    if settings.input == STANDARD:
+        raise UserError("Name the pairs with input=, as in input=corrections.tsv.")
+    return read_corpus("input", settings.input, settings.data.reading)
+
+
+def input_document(recipes: Recipes) -> Document:
+    settings = recipes.settings
+    document = read_document(settings.input, settings.data.reading)
+    require_segments(f"input={settings.input}", (each.text for each in document.segments))
+    return document

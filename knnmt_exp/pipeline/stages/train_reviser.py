@@ -1,0 +1,11 @@
+"""Train the network that moves the keys."""
+
+from typing import Any
+
+from knnmt_exp.artifacts.step import Step
+from knnmt_exp.pipeline.building import Building
+
+
+class TrainReviser(Building):
+    def steps(self) -> list[Step[Any]]:
+        return [self.recipes.reviser]

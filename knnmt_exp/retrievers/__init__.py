@@ -1,0 +1,1 @@
+"""Ways to find the neighbours of a decoder state."""

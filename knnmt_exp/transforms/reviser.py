@@ -1,0 +1,48 @@
+"""Revised keys (Cao et al. 2023): a trained network moves each key."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from knnmt_exp.memory.entries import Entries
+from knnmt_exp.schema import Auto
+from knnmt_exp.transforms.base import Change, Transform
+
+Variant = Literal["same_token", "paper", "released"]
+
+
+class Defaults(NamedTuple):
+    k: int
+    r: float
+    alpha: float
+    dropout: float = 0.0
+    weight_decay: float = 0.0
+
+
+DEFAULTS: dict[Variant, Defaults] = {
+    # Ours: the upstream model's own neighbours, where the key has the query's token.
+    "same_token": Defaults(k=16, r=100.0, alpha=0.4),
+    # Cao et al. (2023), as their text states it.
+    "paper": Defaults(k=8, r=30.0, alpha=2.0),
+    # The objective that their released code trains.
+    "released": Defaults(k=32, r=30.0, alpha=2.0, dropout=0.2, weight_decay=0.01),
+}
+
+
+class Revision(Transform):
+    needs = ("trained_reviser",)
+
+    method: Variant = "same_token"
+    alpha: NonNegativeFloat | Auto = "auto"
+    hidden: PositiveInt = 1024
+    epochs: PositiveInt = 3
+    lr: PositiveFloat = 1e-3
+    batch_size: PositiveInt = 512
+    devices: PositiveInt = 1
+
+    @property
+    def resolved_alpha(self) -> float:
+        return DEFAULTS[self.method].alpha if self.alpha == "auto" else self.alpha
+
+    def apply(self, entries: Entries, /, **needs: Any) -> Change:
+        return Change(columns={"keys": needs["trained_reviser"].keys()})
