@@ -26,8 +26,11 @@ output_dir: null          # by default a dated folder in outputs/, or in multiru
 export: null              # copy what the stage made to this new folder, out of pruning's reach
 store: null               # a store that export= made, in the place of data.train
 input: "-"                # the file for translate, explain, add or remove; - is standard input
-output: null              # the file that translate or explain writes
+output: null              # the file that translate or explain writes; a folder if input is one
 overwrite: false          # true lets output be a file that the job reads
+input_encoding: utf-8     # of a file to translate that has no byte-order mark and declares none
+glossary: null            # terms that translations must use, as TBX or a table
+redraft: false            # true drafts fuzzy entries afresh, as is needed after msgmerge
 sweep_name: null          # groups a sweep's jobs in multirun/, in wandb and in reports
 
 model:
@@ -44,7 +47,7 @@ data:
   dev: null
   test: null
   general: null           # text from outside the domain, scored beside the split
-  encoding: utf-8         # of files with no byte-order mark
+  encoding: utf-8         # of corpus files with no byte-order mark
   columns: null           # where a table is unclear, its source and target columns, as in [1,3]
   max_train: null         # use only the first so many training pairs
   max_eval: null          # and so many of dev and of test

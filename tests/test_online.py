@@ -105,7 +105,7 @@ def test_an_editor_writes_a_character_that_only_a_correction_taught_it(configure
     editor.accept("the oil", "das Öl")
     editor.save(tmp_path / "memory")
     reloaded.load(tmp_path / "memory")
-    assert reloaded.translate("the oil.") == "das Öl"
+    assert reloaded.translate("the oil.") == "das Öl."
 
 
 def test_an_editor_can_start_from_a_store(configure):

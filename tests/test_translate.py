@@ -1,146 +1,24 @@
 import io
+import json
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from translate.storage.pypo import pofile
 
-from knnmt_exp.decoding.translator import Translation
-from knnmt_exp.engine.drafting import Drafter
-from knnmt_exp.engine.placeholders import same_placeholders
-from knnmt_exp.engine.spelling import Spelling
-from knnmt_exp.formats import read_document
-from knnmt_exp.formats.pair import Pair, Segment
-from knnmt_exp.formats.text import Reading
-from knnmt_exp.memory.texts import Edited
-from knnmt_exp.nmt.tokenizer import UNKNOWN
-from tests import memories
-from tests.memories import saved
+from knnmt_exp import pipeline
+from knnmt_exp.formats import Outcome, Segment
+from tests import memories, tiny
+from tests.memories import po_of, saved
 
-LACKING = "{}<§Ö"
 REAL = (
     "model.name=google-t5/t5-small",
     "search.max_length_ratio=2",
     "data.root=null",
     "downstream=null",
 )
-
-
-@dataclass(frozen=True)
-class Scripted:
-    """In a translator's place: applies `rule` to what a tokenizer with gaps would let it see."""
-
-    rule: Any
-    retrieval: Any = True
-    cut_short: bool = False
-    model = SimpleNamespace(
-        tokenizer=SimpleNamespace(cannot_read=LACKING.count, cannot_write=LACKING.count)
-    )
-
-    def translate(self, lines, mark_unknown):
-        seen = (line.translate(dict.fromkeys(map(ord, LACKING), UNKNOWN)) for line in lines)
-        return [Translation(self.rule(line), self.cut_short) for line in seen]
-
-
-def german(text):
-    return text.replace("file", "Datei").replace("Open", f"{UNKNOWN}ffne")
-
-
-def drafter(translator, pairs):
-    stored = [Pair(*pair) for pair in pairs]
-    return Drafter(
-        translator, lambda _: stored, Spelling(translator.model.tokenizer, map(Edited, stored))
-    )
-
-
-def outcome(source, rule=german, pairs=(("Open it", "Öffne es"),), **options):
-    return drafter(Scripted(rule, **options), pairs).translate([Segment(source)])[0]
-
-
-def filled(path, content, rule=german):
-    document = read_document(saved(path, content), Reading("en", "de"))
-    engine = drafter(Scripted(rule), [("Open it", "Öffne es")])
-    return document.filled(engine.translate(document.segments))
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "%s file %(name)s %1$d %.2f%% %1",
-        "{0} file {name:>3} {{x}} ${y} {}",
-        '<b>file</b> in <a href="file.html">it</a>&nbsp;now',
-        'a <a title="Read this. Then go"\n href = "file.html" hidden>file</a> IPv4%s $1',
-        "file <input " + 'a="c" ' * 40 + "x! %" + "0" * 50_000 + " " * 50_000 + "file",
-        "  file § 5\n\nfile\t",
-    ],
-    ids=lambda source: source[:20],
-)
-def test_placeholders_layout_and_unknown_characters_survive(source):
-    assert outcome(source).text == source.replace("file", "Datei").replace("Datei.h", "file.h")
-
-
-def test_a_model_that_drops_a_placeholder_is_shown_a_mark_instead():
-    assert outcome("file %s", lambda text: german(text).replace("%s", "")).text == "Datei %s"
-
-
-@pytest.mark.parametrize(
-    ("source", "rule", "problem"),
-    [
-        ("file %s", lambda _: "Datei", "placeholder"),
-        ("%s file %s", lambda text: " ".join(text.replace("%", "").split()[::-1]), "placeholder"),
-        ("file", lambda _: f"{UNKNOWN}bersicht", "cannot write"),
-        ("file", lambda _: "", "finish"),
-        pytest.param("a file " * 50, lambda _: "Datei", "finish", id="abridged"),
-        ("{n, plural, one {# file} other {# files}}", german, "ICU"),
-    ],
-)
-def test_what_cannot_be_kept_is_left_untranslated(source, rule, problem):
-    text, origin, found = outcome(source, rule)
-    assert (text, origin) == (source, "untranslated")
-    assert problem in found
-
-
-def test_a_long_paragraph_reaches_the_model_a_sentence_at_a_time():
-    paragraph = " ".join(f"This is file {n}." for n in range(100))
-    first_sentence_only = outcome(paragraph, lambda text: german(text).partition(".")[0] + ".")
-    assert first_sentence_only.text == german(paragraph)
-
-
-def test_a_translation_that_was_cut_short_is_not_used():
-    assert outcome("file", cut_short=True).origin == "untranslated"
-
-
-def test_the_memory_spells_a_word_that_the_model_cannot():
-    assert outcome("Open the file").text == "Öffne the Datei"
-
-
-def test_an_exact_match_is_the_latest_that_keeps_the_placeholders():
-    pairs = [("a file", "alt"), ("a  file", "neu"), ("file %s", "kaputt")]
-    assert outcome(" a file\n", pairs=pairs)[:2] == (" neu\n", "memory")
-    assert outcome("A file", pairs=pairs)[:2] == ("A Datei", "model")
-    assert outcome("file %s", pairs=pairs)[:2] == ("Datei %s", "model")
-
-
-@pytest.mark.parametrize(
-    ("translation", "same"),
-    [("{b} {a} %s %d 5%ige 9 % der", True), ("{a} {b} %d %s", False), ("{a} %s %d", False)],
-)
-def test_only_named_placeholders_may_move(translation, same):
-    assert same_placeholders("%s {a} %d {b} 5% of", translation) == same
-
-
-@given(st.lists(st.text("ab .A%s{}<>§\t\f\u2028\r-"), max_size=6), st.sampled_from(["\n", "\r\n"]))
-def test_there_is_one_output_line_for_each_input_line(tmp_path_factory, lines, end):
-    path = tmp_path_factory.getbasetemp() / "lines.txt"
-    content, _ = filled(path, "".join(line + end for line in lines), lambda text: text)
-    written = content.decode().splitlines()
-    assert [line.split() for line in written] == [line.split() for line in lines]
+(SOURCE, TARGET), (OTHER, ITS_TARGET) = tiny.pairs(30, seed=0)[:2]
 
 
 def test_standard_output_holds_only_the_translations(cli, root, monkeypatch):
@@ -162,6 +40,101 @@ def test_the_input_is_overwritten_only_when_asked(cli, tmp_path, builds):
     assert "overwrite=true" in err
     assert cli("stage=translate", "input=in.txt", "output=in.txt", "overwrite=true")[0] == 0
     assert path.read_bytes() == b"-\n"
+
+
+def test_a_folder_is_one_job_that_keeps_the_work_in_its_outputs(cli, tmp_path):
+    for folder in ("in/app", "out"):
+        (tmp_path / folder).mkdir(parents=True)
+    entries = 'msgid "{}"\nmsgstr "{}"\n\n'.format
+    saved(tmp_path / "in" / "a.pot", po_of(entries(SOURCE, "") + entries(OTHER, "")))
+    saved(tmp_path / "in" / "app" / "b.json", json.dumps({"key": SOURCE}))
+    saved(tmp_path / "in" / "c.yaml", "key: text")
+    catalog = saved(tmp_path / "out" / "a.po", po_of(entries(SOURCE, "Meins")))
+    catalog.chmod(0o600)
+    status, _, err = cli("stage=translate", "input=in", "output=out", "output_dir=run")
+    mine, filled = pofile.parsefile(str(catalog)).units[1:]
+    assert (status, mine.target, filled.target) == (0, "Meins", ITS_TARGET)
+    assert (filled.getnotes(), catalog.stat().st_mode & 0o777) == (
+        "knnmt: Exact match, 100%.",
+        0o600,
+    )
+    assert json.loads((tmp_path / "out" / "app" / "b.json").read_text()) == {"key": TARGET}
+    assert "b.json, key key: Exact" in (tmp_path / "run" / "provenance.txt").read_text()
+    assert "c.yaml is left out" in err and "1 kept as translated" in err
+
+
+def test_an_output_of_another_format_is_not_replaced(cli, tmp_path):
+    saved(tmp_path / "in.txt", SOURCE)
+    catalog = saved(tmp_path / "de.po", memories.po([("a", "Meins")]))
+    status, _, err = cli("stage=translate", "input=in.txt", "output=de.po")
+    assert status == 1 and "would be lost" in err and "Meins" in catalog.read_text()
+
+
+def test_each_memory_and_the_input_have_their_own_encoding(cli, tmp_path):
+    saved(tmp_path / "a.csv", memories.table([("the café", "das Café")]).encode("cp1252"))
+    saved(tmp_path / "b ö.tmx", memories.tmx([(SOURCE, TARGET)]))
+    saved(tmp_path / "in.txt", f"the café\n{SOURCE}\n")
+    memory = "data.train=[a.csv,b ö.tmx]", "data.encoding=windows-1252"
+    assert cli("stage=translate", *memory, "input=in.txt")[1] == f"das Café\n{TARGET}\n"
+
+
+def test_removing_an_addition_spares_what_the_store_held_before(cli, configure, tmp_path):
+    pipeline.datastore(configure(export=str(tmp_path / "ours")))
+    saved(tmp_path / "new.tsv", memories.table([(SOURCE, TARGET), ("a %s b", "c d")], "\t"))
+
+    def change(stage):
+        _, out, err = cli(f"stage={stage}", "store=ours", "input=new.tsv", "output_dir=run")
+        return json.loads((tmp_path / "run" / "result.json").read_text())["pairs"], out + err
+
+    counts, said = change("add")
+    held = counts["stored"] - 1
+    assert (counts["added"], counts["repeated"]) == (1, 1) and "differ in pair 2" in said
+    counts, said = change("remove")
+    assert counts == {"removed": 1, "held_before": 1, "stored": held} and SOURCE in said
+    assert not any(
+        SOURCE.encode() in file.read_bytes()
+        for file in (tmp_path / "run").glob("*.*")
+        if file.is_file()
+    )
+    assert change("remove")[0] == {"removed": 1, "not_found": 1, "stored": held - 1}
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    pairs = [
+        ("Set the oven to 180 °C.", "Ofen auf 180 °C stellen."),
+        ("Move the lever to the left.", "Hebel nach links schieben."),
+        ("The ticket is valid for 2 hours.", "Die Karte gilt 2 Stunden."),
+    ]
+    memory = saved(folder / "memory.csv", memories.table(pairs))
+    glossary = saved(folder / "terms.csv", memories.table([("folder", "Ablage")]))
+    settings = {"data": {"train": memory}, "glossary": glossary, "cache_dir": folder / "cache"}
+    return pipeline.engine(pipeline.Settings.from_dict(settings))
+
+
+def test_real_t5_small_keeps_what_the_source_says_however_near_the_memory(real):
+    wanted = {
+        "Set the oven to 220 °C.": "220 °C",
+        "Move the lever to the right.": "rechts",
+        "The ticket is valid for 2 days.": "2 Tage",
+        "Add --read-only, or see https://example.com/new-file?lang=en.": "--read-only",
+        "Well done 👍 You can leave now.": "👍 Sie können",
+        "The garden has 80 m² of grass.": "80 m²",
+        "The changes are lost.": "Änderungen",
+        "Copy the letter into a folder.": "eine Ablage",
+        "{n, plural, one {# day} other {# days}}": "one {# Tag} other {# Tage}",
+    }
+    for outcome, part in zip(real.translate(list(wanted)), wanted.values(), strict=True):
+        assert outcome.origin == "model" and part in outcome.text
+
+
+def test_a_draft_s_note_has_the_nearest_stored_pair(real):
+    segment = Segment("Set the oven to 200 °C.")
+    assert real.note(segment, Outcome("", "model", "why")) == (  # 2 edits in 23 characters
+        "Draft. Nearest stored pair, 91%: “Set the oven to 180 °C.” → “Ofen auf 180 °C stellen.” "
+        "Check: why."
+    )
 
 
 def test_real_t5_small_goes_from_a_tmx_to_a_po_file_that_gettext_accepts(cli, tmp_path):

@@ -9,7 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 WHOLE = {"index.factory", "model.prefix", "cache_dir", "output_dir", "data.root"}
 TEXT = WHOLE | {
     *("data.train", "data.dev", "data.test", "data.general", "upstream", "downstream"),
-    *("export", "store", "input", "output"),
+    *("export", "store", "input", "output", "glossary"),
     *("model.name", "comet.model", "comet.command", "report.runs", "report.news"),
     *("wandb.project", "wandb.entity", "wandb.group"),
 }
@@ -27,6 +27,9 @@ def quote_text(arguments: list[str]) -> list[str]:
         key, _, value = argument.partition("=")
         if key not in TEXT or not value or _FOR_HYDRA.match(value):
             return argument
+        if key == "data.train" and value[0] + value[-1] == "[]":  # several files
+            files = (each.strip(" '\"") for each in value[1:-1].split(","))
+            return f"{key}=[{','.join(map(_literal, files))}]"
         texts = value.split(",") if sweeping and key not in WHOLE else [value]
         return f"{key}=" + ",".join(map(_literal, texts))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import webencodings
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import AfterValidator, Field, PositiveInt
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.demo import demo_split
@@ -14,6 +14,15 @@ from knnmt_exp.formats.text import Reading
 from knnmt_exp.schema import settings
 
 Split = Literal["train", "dev", "test", "general"]
+
+
+def _known(encoding: str) -> str:
+    if webencodings.lookup(encoding) is None:
+        raise ValueError("unknown encoding; try utf-8, utf-16le or windows-1252")
+    return encoding
+
+
+Encoding = Annotated[str, AfterValidator(_known)]
 
 
 @settings
@@ -27,17 +36,10 @@ class DataSettings:
     dev: Path | None = None
     test: Path | None = None
     general: Path | None = None
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     columns: tuple[PositiveInt | str, PositiveInt | str] | None = None
     max_train: PositiveInt | None = None
     max_eval: PositiveInt | None = None
-
-    @field_validator("encoding")
-    @classmethod
-    def _known(cls, encoding: str) -> str:
-        if webencodings.lookup(encoding) is None:
-            raise ValueError("unknown encoding; try utf-8, utf-16le or windows-1252")
-        return encoding
 
     @property
     def reading(self) -> Reading:

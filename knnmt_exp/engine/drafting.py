@@ -1,131 +1,158 @@
-"""Translation that is fit for a file: exact matches first, and nothing lost on the way."""
+"""Drafting sentences: each is tried in one way after another, until a draft passes the checks."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
-from knnmt_exp.decoding.translator import Translator
-from knnmt_exp.engine.placeholders import (
-    ICU_MESSAGE,
-    INLINE_TAG,
-    PLACEHOLDER,
-    Masked,
-    has_words,
-    same_placeholders,
-    split_edges,
-)
+from knnmt_exp.decoding.translator import Translation, Translator
+from knnmt_exp.engine.checks import NUMBER, UNIT, Problem, Severity, echoes, problem_of
+from knnmt_exp.engine.glossary import Glossary, Term, problem_with
+from knnmt_exp.engine.labels import tidied
+from knnmt_exp.engine.masking import Masked, Part
+from knnmt_exp.engine.placeholders import PROTECTED, has_words, outside, replaced
 from knnmt_exp.engine.spelling import Spelling
-from knnmt_exp.formats.pair import Outcome, Pair, Segment, normalised
+from knnmt_exp.engine.typography import QUOTES, Typography
+from knnmt_exp.formats.pair import Pair
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 
-# Line breaks are layout, and models drop sentences from a paragraph.
-_BREAK = r"(?<! ) *+[\r\n\t]\s*+|(?<=[a-z]{3}[.!?]) ++(?=[A-Z])"
-LONG = 300  # characters, past which any stop will do
-_ANY_STOP = r"(?<=[.!?;:]) ++"
-# Each attempt's marks, and whether it uses the memory. The first shows the text as it is stored.
-ATTEMPTS = ((None, True), ("X{}", True), ("[{}]", False), ("X{}", False), ("70{}", False))
+_ONLY_MASKED = re.compile(r"⟦\d{1,9}⟧|\[X\d++X\]")  # no stored text has these
+_QUANTITY = re.compile(rf"(?<!\w){NUMBER.pattern}(?:{UNIT.pattern})?(?!\w)")
+
+
+class Attempt(NamedTuple):
+    remembers: bool
+    hidden: tuple[re.Pattern[str], ...]
+    mark: str = "X{}"
+    terms: Literal["left", "hinted", "written in", "hidden"] = "written in"
+
+
+ATTEMPTS = (
+    Attempt(True, (_ONLY_MASKED,), terms="left"),  # as the memory has its text
+    Attempt(True, (_ONLY_MASKED,), terms="hinted"),
+    Attempt(True, (_ONLY_MASKED,)),
+    Attempt(True, (PROTECTED,)),
+    Attempt(True, (PROTECTED, _QUANTITY)),
+    Attempt(True, (PROTECTED,), "70{}"),
+    Attempt(False, (_ONLY_MASKED,)),
+    Attempt(False, (PROTECTED,)),
+    Attempt(True, (PROTECTED,), terms="hidden"),
+    Attempt(False, (PROTECTED, _QUANTITY), "[{}]", "hidden"),
+    Attempt(False, (PROTECTED, _QUANTITY), "X{}", "hidden"),
+    Attempt(False, (PROTECTED,), "70{}", "hidden"),
+)
+
+
+class Draft(NamedTuple):
+    text: str
+    problem: Problem
 
 
 @dataclass(frozen=True)
 class Drafter:
-    """Translates with one snapshot of the memory."""
-
     translator: Translator
-    matches: Callable[[str], Sequence[Pair]]  # the stored pairs like a source, oldest first
     spelling: Spelling
+    similar: Callable[
+        [str], Iterable[tuple[Pair, float]]
+    ]  # the stored pairs whose sources are most like one
+    language: str  # of the drafts
+    glossary: Glossary = field(default_factory=Glossary)
+    typography: Typography = field(default_factory=Typography)
     allows_gaps: bool = False  # whether a draft may have U+FFFD for a character
 
-    def translate(self, given: Sequence[Segment]) -> list[Outcome]:
-        """One outcome for each segment, in order."""
-        segments = [each.text for each in given]
-        split = {segment: list(self._split(segment)) for segment in segments}
-        pieces = {piece: self._without_model(piece) for each in split.values() for piece in each}
-        done = {piece: outcome for piece, outcome in pieces.items() if outcome}
-        done |= self._with_model([piece for piece in pieces if piece not in done])
-        return [_joined(segment, [done[piece] for piece in split[segment]]) for segment in segments]
+    def drafts(self, sentences: Sequence[str]) -> dict[str, Draft]:
+        """The best for each. At last, the words between protected parts are drafted alone."""
+        best = self._attempted(sentences)
+        failed = [each for each in best if best[each].problem.severity == Severity.FAULT]
+        pieces: list[str] = []
+        for sentence in failed:
+            _in_pieces(sentence, lambda piece: pieces.append(piece) or piece)  # type: ignore[func-returns-value]
+        drafted = self._attempted([piece for piece in pieces if piece not in best]) | best
+        for sentence in failed:
+            text = _in_pieces(sentence, lambda piece: _text(drafted[piece]))
+            if "\0" not in text and problem_of(sentence, text).severity < Severity.FAULT:
+                best[sentence] = Draft(text, Problem(Severity.DOUBT, "it was translated in pieces"))
+        return best
 
-    def _split(self, text: str) -> Iterator[str]:
-        """Pieces that add up to the text: the largest that the memory holds, or sentences."""
-        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
-        before, core, after = text[:start], text[start:end], text[max(start, end) :]
-        if self._without_model(core):
-            yield from (before, core, after)
-            return
-        for part in _sentences(text):
-            yield from (
-                [part] if part == part.strip() and self._without_model(part) else split_edges(part)
+    def _attempted(self, sentences: Sequence[str]) -> dict[str, Draft]:
+        best: dict[str, Draft] = {}
+        terms = {sentence: self.glossary.terms_in(sentence) for sentence in sentences}
+        tried: set[tuple[str, str, bool]] = set()
+        waiting = list(terms)
+        for attempt in ATTEMPTS:
+            translator = (
+                self.translator if attempt.remembers else replace(self.translator, retrieval=None)
             )
+            shown = {each: self._shown(each, terms[each], attempt) for each in waiting}
+            keys = {each: (each, shown[each].text, not translator.retrieval) for each in waiting}
+            fresh = [each for each in waiting if keys[each] not in tried]
+            tried.update(keys.values())
+            found = (
+                translator.translate([shown[each].text for each in fresh], mark_unknown=True)
+                if fresh
+                else []
+            )
+            for sentence, translation in zip(fresh, found, strict=True):
+                draft = self._checked(sentence, shown[sentence], translation)
+                if draft.problem.severity < Severity.TERM:
+                    draft = self._judged(sentence, draft, terms[sentence], attempt.remembers)
+                best[sentence] = min(
+                    best.get(sentence, draft), draft, key=lambda d: d.problem.severity
+                )
+            waiting = [each for each in waiting if best[each].problem.severity > Severity.REMARK]
+        return best
 
-    def _without_model(self, text: str) -> Outcome | None:
-        same = (pair for pair in self.matches(text) if normalised(pair.source) == normalised(text))
-        stored = [Pair("", ""), *same][-1].target
-        if stored and same_placeholders(text, stored):
-            return Outcome(stored, "memory")
-        if not has_words(text):
-            return Outcome(text, "copied")
-        if ICU_MESSAGE.search(text):
-            return Outcome(text, "untranslated", "it is an ICU message")
-        return None
+    def _shown(self, sentence: str, terms: list[Term], attempt: Attempt) -> Masked:
+        """A model copies a word that is already in the target language, and fits the rest to it."""
+        forms = [
+            Part(t.start, t.end, t.hint if attempt.terms == "hinted" else t.form) for t in terms
+        ]
+        parts = forms if attempt.terms == "hidden" else []
+        if attempt.terms in ("hinted", "written in"):
+            sentence = replaced(sentence, forms)
+        patterns = attempt.hidden
+        if PROTECTED in patterns and (lacking := self.spelling.damaged_words(sentence)):
+            patterns += (lacking,)
+        parts += [Part(*m.span(), m[0]) for pattern in patterns for m in pattern.finditer(sentence)]
+        return Masked.of(sentence, parts, attempt.mark)
 
-    def _with_model(self, texts: list[str]) -> dict[str, Outcome]:
-        outcomes: dict[str, Outcome] = {}
-        tried = set()
-        for style, remembers in ATTEMPTS:
-            translator = self.translator if remembers else replace(self.translator, retrieval=None)
-            shown = {text: self._masked(text, style) for text in texts}
-            attempt = {text: (text, shown[text].text, not translator.retrieval) for text in texts}
-            fresh = [
-                t for t in texts if attempt[t] not in tried and INLINE_TAG not in shown[t].text
-            ]
-            tried |= set(attempt.values())
-            found = translator.translate([shown[text].text for text in fresh], mark_unknown=True)
-            for text, (translation, cut_short) in zip(fresh, found, strict=True):
-                outcomes[text] = self._checked(text, shown[text], translation, cut_short)
-            texts = [text for text in texts if text not in outcomes or outcomes[text].problem]
-        return outcomes
+    def _checked(self, source: str, shown: Masked, translation: Translation) -> Draft:
+        def failed(reason: str) -> Draft:
+            return Draft(source, Problem(Severity.FAULT, reason))
 
-    def _masked(self, text: str, style: str | None) -> Masked:
-        """Hide placeholders, and the words that the tokenizer would damage."""
-        text = unicodedata.normalize("NFC", text)
-        if style is None:
-            return Masked(text, {})
-        lacking = re.escape("".join(self.spelling.lacking(PLACEHOLDER.sub("", text))))
-        damaged = rf"|\b\w*?(?=\w)[{lacking}]\w*|[{lacking}]" if lacking else ""
-        return Masked.of(text, re.compile(PLACEHOLDER.pattern + damaged), style)
-
-    def _checked(self, source: str, shown: Masked, translation: str, cut_short: bool) -> Outcome:
-        failed = partial(Outcome, source, "untranslated")
-        abridged = len(source) > LONG and 4 * len(translation.encode()) < len(source.encode())
-        if cut_short or abridged or not translation:
+        if translation.cut_short or not translation.text:
             return failed("the model did not finish it")
-        text = shown.restore(self.spelling.restore(translation, shown.text))
-        if text is None or not same_placeholders(source, text):
+        text = shown.restore(self.spelling.restore(translation.text, shown.text))
+        if text is None:
             return failed("a placeholder did not survive")
-        lost = self.spelling.lacking(unicodedata.normalize("NFC", source))
-        lost -= self.spelling.lacking(text)
-        if lost or (text.count(UNKNOWN) > source.count(UNKNOWN) and not self.allows_gaps):
-            return failed(f"the model cannot write {' '.join(lost) or 'one of its characters'}")
-        return Outcome(text, "model")
+        text = self.typography.applied(source, tidied(source, text, self.language))
+        if lost := (self.spelling.lacking(source) - self.spelling.lacking(text)).keys() - set(
+            QUOTES
+        ):
+            return failed(f"the model cannot write {' '.join(lost)}")
+        if text.count(UNKNOWN) > source.count(UNKNOWN) and not self.allows_gaps:
+            word = next(word for word in text.split() if UNKNOWN in word)
+            return failed(f"the model cannot write a character of “{word}”")
+        return Draft(text, problem_of(source, text))
+
+    def _judged(self, source: str, draft: Draft, terms: list[Term], remembers: bool) -> Draft:
+        problems = [draft.problem, problem_with(terms, draft.text)]
+        if remembers and echoes(source, draft.text, (pair for pair, _ in self.similar(source))):
+            problems.append(
+                Problem(Severity.DOUBT, "it is the stored translation of a different source")
+            )
+        return Draft(draft.text, max(problems, key=lambda problem: problem.severity))
 
 
-def _sentences(text: str) -> Iterator[str]:
-    for part in _cut(text, _BREAK):
-        yield from _cut(part, _ANY_STOP) if len(part) > LONG else [part]
+def _in_pieces(sentence: str, translate: Callable[[str], str]) -> str:
+    def piece(text: str) -> str:
+        words = re.search(r"[^\W\d_].*[^\W\d_]", text)
+        if not words or not has_words(text):
+            return text
+        return text[: words.start()] + translate(words[0]) + text[words.end() :]
+
+    return outside(sentence, piece)
 
 
-def _cut(text: str, gap: str) -> list[str]:
-    """The gaps and what lies between them. A placeholder is never cut."""
-    found = re.finditer(f"{PLACEHOLDER.pattern}|(?P<gap>{gap})", text)
-    places = [place for match in found if match["gap"] for place in match.span()]
-    return [text[start:end] for start, end in pairwise([0, *places, len(text)])]
-
-
-def _joined(segment: str, pieces: Sequence[Outcome]) -> Outcome:
-    for piece in pieces:
-        if piece.problem:
-            return piece._replace(text=segment)
-    origins, text = {piece.origin for piece in pieces}, "".join(piece.text for piece in pieces)
-    return Outcome(text, next(each for each in ("model", "memory", "copied") if each in origins))
+def _text(draft: Draft) -> str:
+    return "\0" if draft.problem.severity == Severity.FAULT else draft.text

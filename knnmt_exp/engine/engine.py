@@ -11,7 +11,11 @@ from knnmt_exp.corpus.tokens import tokenise
 from knnmt_exp.decoding.retrieval import Retrieval
 from knnmt_exp.decoding.translator import SearchSettings, Translator
 from knnmt_exp.engine.drafting import Drafter
+from knnmt_exp.engine.glossary import Glossary
+from knnmt_exp.engine.provenance import note_on
+from knnmt_exp.engine.segments import SegmentTranslator
 from knnmt_exp.engine.spelling import Spelling
+from knnmt_exp.engine.typography import Typography
 from knnmt_exp.formats.pair import Outcome, Pair, Segment
 from knnmt_exp.memory import corrections
 from knnmt_exp.memory.entries import Content
@@ -26,16 +30,22 @@ class Engine:
     """Threads may share it: a call works on the memory as it was when the call began."""
 
     def __init__(
-        self, model: Model, search: SearchSettings, retrieval: Retrieval, memory: Memory
+        self,
+        model: Model,
+        search: SearchSettings,
+        retrieval: Retrieval,
+        memory: Memory,
+        terms: Sequence[Pair] = (),
     ) -> None:
         self.model, self.memory = model, memory
         self._search, self._retrieval = search, retrieval
+        self._glossary = Glossary(terms, model.direction.src, model.direction.tgt)
         self._latest = memory.store, self._drafter_for(memory.store)
 
     @property
     def translator(self) -> Translator:
         """Plain decoding, with the memory as it is now."""
-        return self._drafter().translator
+        return self._snapshot()[1].translator
 
     @overload
     def translate(self, text: str, /) -> str: ...  # type: ignore[overload-overlap]
@@ -49,11 +59,16 @@ class Engine:
         """
         if not isinstance(given, str):
             segments = [Segment(each) if isinstance(each, str) else each for each in given]
-            return self._drafter().translate(segments)
-        (outcome,) = replace(self._drafter(), allows_gaps=True).translate([Segment(given)])
+            return self._outcomes(segments)
+        (outcome,) = self._outcomes([Segment(given)], allows_gaps=True)
         if outcome.problem:
-            log.warning("A segment is left untranslated: %s.", outcome.problem)
+            fate = "left untranslated" if outcome.origin == "untranslated" else "in doubt"
+            log.warning("A segment is %s. Translate it in a list to see why.", fate)
         return outcome.text
+
+    def note(self, segment: Segment, outcome: Outcome) -> str:
+        """For a reviewer: where a translation comes from, and any doubt about it."""
+        return note_on(segment, outcome, self.memory.store)
 
     def accept(self, source: str, correction: str) -> bool:
         """Remember a pair. False if it has a blank side or is too long for the model."""
@@ -75,6 +90,13 @@ class Engine:
         """Replace the additions with a saved file's. An exported store keeps its own too."""
         self.memory.restore(corrections.load(Path(path), self.model, self.memory.store.header))
 
+    def _outcomes(self, segments: list[Segment], allows_gaps: bool = False) -> list[Outcome]:
+        store, drafter = self._snapshot()
+        drafter = replace(drafter, allows_gaps=allows_gaps)
+        return SegmentTranslator(drafter, store.matches, self.model.direction.src).translate(
+            segments
+        )
+
     def _encode(self, pairs: list[Pair], edition: int) -> Content:
         retrieval = self._retrieval.over(self.memory.store)
         content = retrieval.encode(self.model, Corpus.of_pairs("input", pairs), edition)
@@ -82,13 +104,20 @@ class Engine:
             log.warning("%d pair(s) are too long for keys: exact matches only.", too_long)
         return content
 
-    def _drafter(self) -> Drafter:
+    def _snapshot(self) -> tuple[Store, Drafter]:
         (known, drafter), store = self._latest, self.memory.store
         if known is not store:
             self._latest = store, (drafter := self._drafter_for(store))
-        return drafter
+        return store, drafter
 
     def _drafter_for(self, store: Store) -> Drafter:
         translator = Translator(self.model, self._search, self._retrieval.over(store))
         spelling = Spelling(self.model.tokenizer, store.containing(self.model.tokenizer.unknown))
-        return Drafter(translator, store.matches, spelling)
+        return Drafter(
+            translator,
+            spelling,
+            store.similar,
+            self.model.direction.tgt,
+            self._glossary,
+            Typography(store.pairs()),
+        )

@@ -11,6 +11,8 @@ from itertools import groupby
 from knnmt_exp.memory.texts import Edited
 from knnmt_exp.nmt.tokenizer import UNKNOWN, Tokenizer
 
+_CAPITALS = list(filter(str.isupper, map(chr, range(0xC0, 0x250))))  # the accented Latin ones
+
 
 class Spelling:
     """The model writes a gap for such a character. The source or the memory has the whole word."""
@@ -19,6 +21,7 @@ class Spelling:
         """`stored` is read only when a gap needs it."""
         self._cannot_read = cache(tokenizer.cannot_read)
         self._cannot_write = cache(tokenizer.cannot_write)
+        self._tokenizer = tokenizer
         self._stored, self._lock = iter(stored), threading.Lock()
         self._remembered: dict[str, str] = {}  # words, by how the model writes them
 
@@ -34,9 +37,40 @@ class Spelling:
         """The characters of the text that the model cannot read."""
         return Counter(filter(self._cannot_read, text))
 
+    def damaged_words(self, text: str) -> re.Pattern[str] | None:
+        """Finds the signs and words that the tokenizer would not give back as they are."""
+        fragile = "".join(c for c in set(text) if self._cannot_read(c) or _is_rewritten(c))
+        among = f"[{re.escape(fragile)}]"
+        return re.compile(rf"(?<!\w)(?=\w*?(?=\w){among})\w++|{among}") if fragile else None
+
+    def is_word(self, text: str) -> bool:
+        """Whether it is common enough to be a single token."""
+        return len(self._pieces(text)) == 1
+
+    def _pieces(self, word: str) -> list[str]:
+        pieces = self._tokenizer.pieces(self._tokenizer.encode_targets([word])[0][:-1])
+        return [piece.strip() for piece in pieces if piece.strip()]
+
+    def _with_capital(self, gapped: str) -> str:
+        """A tokenizer may lack Ä and still know "änderung", far better than "önderung"."""
+        if not (gapped[0] == UNKNOWN and gapped[1:].isalpha()):
+            return gapped
+        lengths = {
+            capital: len(self._pieces(capital.lower() + gapped[1:])[0])
+            for capital in _CAPITALS
+            if self._cannot_write(capital) and not self._cannot_write(capital.lower())
+        }
+        known = [capital for capital, length in lengths.items() if length > 2]
+        return known[0] + gapped[1:] if len(known) == 1 else gapped
+
     def restore(self, translation: str, source: str) -> str:
-        """A gap that neither can fill stays."""
+        """A gap that nothing can fill stays."""
         in_source = self._words([source])
+        for word in set(
+            filter(lambda word: any(map(_is_rewritten, word)), re.findall(r"\w++[™℠]?", source))
+        ):
+            rewritten = re.escape(unicodedata.normalize("NFKC", word))
+            translation = re.sub(rf"\b{rewritten}\b", word, translation)
 
         def filled(match: re.Match[str]) -> str:
             word = match[0]
@@ -44,7 +78,7 @@ class Spelling:
                 return word
             if in_source.get(word):
                 return in_source[word].pop(0)
-            return self._recall(word)
+            return self._with_capital(self._recall(word))
 
         return re.sub(rf"[\w{UNKNOWN}]+", filled, translation)
 
@@ -58,3 +92,9 @@ class Spelling:
                     if gapped != word:
                         found.setdefault(unicodedata.normalize("NFKC", gapped), []).append(word)
         return found
+
+
+def _is_rewritten(character: str) -> bool:
+    """Tokenizers turn ² into 2, and ™ into TM."""
+    is_sign = unicodedata.category(character) in ("No", "So")
+    return is_sign and unicodedata.normalize("NFKC", character) != character

@@ -103,11 +103,11 @@ def document_type(path: Path, reading: Reading) -> Opener | None:
     return TextDocument if kind in PLAIN_TEXT or kind.isdecimal() or is_language else None
 
 
-def read_document(path: Path, reading: Reading, filling: Filling = Filling()) -> Document:  # noqa: B008
+def read_document(path: Path, reading: Reading, filling: Filling | None = None) -> Document:
     if path != STANDARD and (path.is_dir() or not path.exists()):
         raise UserError(f"input={path} is not a file.")
     if opener := document_type(path, reading):
-        return opener(path, reading, filling)
+        return opener(path, reading, filling or Filling())
     endings = ", .".join(kind for kind, each in FORMATS.items() if each.document)
     mend = (
         f"To use it as the memory, write data.train={path}."

@@ -17,6 +17,8 @@ class Filling(NamedTuple):
 
 
 class Document(ABC):
+    has_notes = True  # for translators, beside each entry
+
     def __init__(self) -> None:
         self.segments: list[Segment] = []  # what is still to be translated
         self.places: list[str] = []  # where a person finds each

@@ -17,6 +17,8 @@ _STRUCTURE = re.compile(
 
 
 class TextDocument(Document):
+    has_notes = False
+
     def __init__(self, path: Path, reading: Reading, filling: Filling) -> None:
         super().__init__()
         name = "Standard input" if path == STANDARD else path

@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import stat
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from knnmt_exp.artifacts.entry import MANIFEST
 from knnmt_exp.artifacts.files import new_folder, read_json, read_versioned, write_json
 from knnmt_exp.artifacts.locks import lock_folder
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.pair import Pair, normalised
 from knnmt_exp.memory.datastore import Datastore, read_header, write_datastore
 from knnmt_exp.memory.entries import Content, Header
 from knnmt_exp.memory.erasing import CHECKSUMS, erase
@@ -66,7 +67,21 @@ class ExportedMemory(Memory):
         with self._changing():
             self._commit(self._restored(self.store, additions))
 
-    def remove(self, find: Callable[[Store], Iterable[Stored]]) -> int:
+    def announce(self, pairs: Sequence[Pair]) -> None:
+        """Note that these are about to be added, so that removing them can undo just that."""
+        with self._changing():
+            self._record["announced"] = {_mark(pairs): self.store.edition} | self._announced
+            self._commit(self.store)
+
+    def announced(self, pairs: Sequence[Pair]) -> int | None:
+        """The edition before these were added together, if they were."""
+        return self._announced.get(_mark(pairs))
+
+    @property
+    def _announced(self) -> dict[str, int]:
+        return dict(self._record.get("announced", {}))
+
+    def remove(self, find: Callable[[Store], Iterable[Stored]], undone: Sequence[Pair] = ()) -> int:
         """Erase the text, tokens and keys of the pairs that `find` names. Return how many."""
         with self._changing():
             store, unwanted = self.store, set(find(self.store))
@@ -83,6 +98,9 @@ class ExportedMemory(Memory):
             self._finish_erasing()
             if any(map(_mostly_erased, store.shards)):
                 self._commit(replace(store, shards=tuple(self._compacted(store))))
+            # Last, so that a command that was killed does the same when it is run again.
+            if self._record.get("announced", {}).pop(_mark(undone), None) is not None:
+                self._commit(self.store)
         return len(unwanted)
 
     def _compacted(self, store: Store) -> Iterator[Shard]:
@@ -120,7 +138,7 @@ class ExportedMemory(Memory):
             part_record(_name(shard), shard.hidden, shard.erased, (erasing or {}).get(_name(shard)))
             for shard in store.shards
         ]
-        write_contents(self.path, store.header, store.edition, parts)
+        write_contents(self.path, store.header, store.edition, parts, self._announced)
         self._read()
 
     def _finish_erasing(self) -> None:
@@ -158,6 +176,13 @@ class ExportedMemory(Memory):
 def _name(shard: Shard) -> str:
     assert isinstance(shard.entries, Datastore)
     return shard.entries.path.name
+
+
+def _mark(pairs: Sequence[Pair]) -> str:
+    """The same however they are ordered or saved, and too short to tell anything of their text."""
+    return digest(sorted({(normalised(each.source), normalised(each.target)) for each in pairs}))[
+        :8
+    ]
 
 
 def _mostly_erased(shard: Shard) -> bool:
@@ -207,8 +232,15 @@ def part_record(
     return {"name": name, **{kind: sorted(each) for kind, each in numbers.items()}}
 
 
-def write_contents(folder: Path, header: Header, edition: int, parts: list[Record]) -> None:
+def write_contents(
+    folder: Path,
+    header: Header,
+    edition: int,
+    parts: list[Record],
+    announced: dict[str, int] | None = None,
+) -> None:
     record = {"format": FORMAT, **asdict(header), "edition": edition, "parts": parts}
+    record |= {"announced": announced} if announced else {}
     write_json(folder / CONTENTS, record | {"checksum": digest(record)})
 
 
@@ -230,6 +262,10 @@ def sweep(path: Path, record: Record) -> None:
     for folder in path.iterdir():
         if _PART.fullmatch(folder.name) and folder.name not in listed:
             shutil.rmtree(folder)
+
+
+def is_store(path: Path) -> bool:
+    return (path / CONTENTS).is_file() and any(_PART.match(each.name) for each in path.iterdir())
 
 
 def is_writable(path: Path) -> bool:

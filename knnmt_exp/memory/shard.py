@@ -37,6 +37,14 @@ class Shard:
     def _visible(self) -> Tensor:
         return torch.from_numpy(self.pairs_but(self.hidden | self.erased)).to(self.device)
 
+    @cached_property
+    def shown_sources(self) -> list[str | None]:
+        """By number. None for a pair that is hidden or erased."""
+        sources = list(self.entries.texts.sources)
+        for number in self.hidden | self.erased:
+            sources[number] = None
+        return sources
+
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
         """Distances, rows and tokens of k candidates or more. One that is unfit is at infinity."""
         masked = bool(self.hidden or self.erased)

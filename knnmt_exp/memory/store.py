@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from heapq import nlargest
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
 from knnmt_exp.formats.pair import Pair, normalised
@@ -17,6 +20,8 @@ from knnmt_exp.memory.neighbours import Neighbours
 from knnmt_exp.memory.scale import scale_of_spread
 from knnmt_exp.memory.shard import Shard
 from knnmt_exp.memory.texts import Edited
+
+MAX_COMPARED = 10_000  # characters, since comparing takes quadratic time
 
 
 class Stored(NamedTuple):
@@ -132,6 +137,27 @@ class Store:
         """The pairs with the source's gist that are not hidden, oldest first."""
         found = self.like(source)
         return [each.pair for each in found if each.number not in self.shards[each.shard].hidden]
+
+    def similar(
+        self, source: str, count: int = 5, at_least: float = 0.6
+    ) -> list[tuple[Pair, float]]:
+        """The pairs whose sources need the fewest edits, with the share of characters that stay."""
+        found = (
+            (similarity, place, number)
+            for place, shard in enumerate(self.shards)
+            for _, similarity, number in process.extract(
+                source[:MAX_COMPARED],
+                shard.shown_sources,
+                scorer=Levenshtein.normalized_similarity,
+                limit=count,
+                score_cutoff=at_least,
+            )
+        )
+        best = (
+            (self.shards[place].entries.texts.get(n), score)
+            for score, place, n in nlargest(count, found)
+        )
+        return [(each.pair, similarity) for each, similarity in best if each]
 
     def holds(self, pair: Pair) -> bool:
         """Whether adding the pair would change nothing."""

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,6 +62,13 @@ class Texts:
 
     def first(self) -> Edited | None:
         return next(iter(self._found("ORDER BY number LIMIT 1").values()), None)
+
+    @cached_property
+    def sources(self) -> list[str | None]:
+        """By number. They are read when a fuzzy match first needs them."""
+        with self._lock:
+            rows = self._connection.execute("SELECT source FROM pairs ORDER BY number")
+            return [source or None for (source,) in rows]
 
     def __iter__(self) -> Iterator[tuple[int, Edited]]:
         last = -1

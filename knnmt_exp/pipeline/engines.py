@@ -2,6 +2,7 @@
 
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import parents
+from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.engine.engine import Engine
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.memory import Memory
@@ -36,6 +37,8 @@ def _engine(
     recipes: Recipes, cache: Cache, recipe: RetrievalRecipe, in_ram: bool = False
 ) -> Engine:
     model, runtime = recipes.model(recipes.chosen), recipes.runtime
+    glossary, reading = recipes.settings.glossary, recipes.settings.data.reading
+    terms = read_corpus("glossary", glossary, reading).pairs() if glossary else []
     cache.prepare(*parents(model), *parents(recipe))
     retrieval = recipe.load(cache)
     memory = None if in_ram else recipe.store.memory()
@@ -44,4 +47,5 @@ def _engine(
         recipes.search,
         retrieval,
         memory or Memory(retrieval.store, runtime.device),
+        terms,
     )

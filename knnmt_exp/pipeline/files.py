@@ -1,14 +1,16 @@
 """What the stages that work on a user's own files and stores have in common."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import ClassVar, NotRequired, TypedDict
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import STANDARD, Document, read_document
+from knnmt_exp.formats import STANDARD, Document, Filling, read_document
 from knnmt_exp.formats.text import require_segments
-from knnmt_exp.memory.exported import ExportedMemory
+from knnmt_exp.memory.exported import ExportedMemory, is_store
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.stage import Job
 
@@ -24,32 +26,38 @@ ORIGINS = {
 class Written(TypedDict):
     segments: dict[str, int]
     output: str
+    passed_over: NotRequired[dict[str, int]]
     untranslated: NotRequired[list[str]]
+    flagged: NotRequired[list[str]]
 
 
 class Writing(Job[Written]):
     """Reads the user's input before anything is built, and writes one output."""
 
-    accepts = ("input", "output", "overwrite", "store")
+    accepts: ClassVar[tuple[str, ...]] = ("input", "output", "overwrite", "store")
     prints_text = True
 
-    def output(self, default: Path) -> Path:
+    def writable(self, output: Path, inputs: Sequence[Path]) -> Path:
         """Refuses, before the long work, a place that cannot be written or that is being read."""
-        settings = self.settings
-        output = settings.output or default
+        if output == STANDARD:
+            return output
         if output.is_dir():
             raise UserError(f"output={output} is a folder. Name a file.")
-        if output != STANDARD:
-            if settings.store and output.resolve().is_relative_to(settings.store.resolve()):
-                raise UserError(f"output={output} is inside the store. Name a file outside it.")
-            output.parent.mkdir(parents=True, exist_ok=True)
-        read = filter(Path.is_file, [settings.input, *self.recipes.domain.files()])
-        if output.is_file() and any(map(output.samefile, read)) and not settings.overwrite:
+        store = self.settings.store and self.settings.store.resolve()
+        if any(folder == store or is_store(folder) for folder in output.resolve().parents):
+            raise UserError(f"output={output} is inside the store. Name a file outside it.")
+        output.parent.mkdir(parents=True, exist_ok=True)
+        read = filter(Path.is_file, [*inputs, *self._memory_files])
+        if output.is_file() and any(map(output.samefile, read)) and not self.settings.overwrite:
             raise UserError(
                 f"output={output} is a file that this job reads. "
                 "Name another, or add overwrite=true."
             )
         return output
+
+    @cached_property
+    def _memory_files(self) -> list[Path]:
+        return [*self.recipes.domain.files(), *filter(None, [self.settings.glossary])]
 
     def show(self, result: Written) -> str:
         counts = (f"{count} {ORIGINS[origin]}" for origin, count in result["segments"].items())
@@ -60,6 +68,7 @@ class Writing(Job[Written]):
 class Changed(TypedDict):
     folder: str
     pairs: dict[str, int]
+    staying: NotRequired[list[int]]  # the input's pairs that undoing an addition spares
 
 
 class Changing(Job[Changed]):
@@ -89,8 +98,9 @@ def input_pairs(recipes: Recipes) -> Corpus:
     return read_corpus("input", settings.input, settings.data.reading)
 
 
-def input_document(recipes: Recipes) -> Document:
+def input_document(recipes: Recipes, path: Path, filling: Filling | None = None) -> Document:
     settings = recipes.settings
-    document = read_document(settings.input, settings.data.reading)
-    require_segments(f"input={settings.input}", (each.text for each in document.segments))
+    reading = settings.data.reading._replace(encoding=settings.input_encoding)
+    document = read_document(path, reading, filling)
+    require_segments(f"input={path}", (each.text for each in document.segments))
     return document

@@ -11,7 +11,7 @@ from knnmt_exp.artifacts.housekeeping import PruneSettings
 from knnmt_exp.combiners.base import Combiner, KnnSettings
 from knnmt_exp.combiners.gated import Gated
 from knnmt_exp.compute.runtime import RuntimeSettings
-from knnmt_exp.corpus.splits import DataSettings
+from knnmt_exp.corpus.splits import DataSettings, Encoding
 from knnmt_exp.decoding.translator import SearchSettings
 from knnmt_exp.memory.index import IndexSettings
 from knnmt_exp.method import Chosen
@@ -59,6 +59,9 @@ class Settings:
     input: Path = Path("-")
     output: Path | None = None
     overwrite: bool = False
+    input_encoding: Encoding = "utf-8"
+    glossary: Path | None = None
+    redraft: bool = False
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
     combiner: Annotated[Combiner, Chosen(Gated)] = Gated()

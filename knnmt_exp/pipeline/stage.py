@@ -25,7 +25,7 @@ PACKAGES = ("knnmt_exp.pipeline.stages",)
 # A stage refuses these unless it accepts them. The others describe the models, stores and text,
 # so that one set of settings can serve each stage of an experiment in turn.
 OPTIONAL = (
-    *("input", "output", "overwrite", "export", "store", "systems"),
+    *("input", "output", "overwrite", "export", "store", "systems", "glossary", "redraft"),
     *("data.general", "online", "report", "prune"),
 )
 log = logging.getLogger(__name__)

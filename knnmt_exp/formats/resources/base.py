@@ -26,6 +26,8 @@ class Value(NamedTuple):
 class ResourceDocument(Document):
     """What stays untranslated keeps its source, as the program that reads the file would."""
 
+    has_notes = False
+
     def __init__(self, path: Path, reading: Reading, filling: Filling) -> None:
         super().__init__()
         self._text = self.for_language(self.read(path, reading.encoding), reading.tgt)

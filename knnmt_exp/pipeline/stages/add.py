@@ -1,17 +1,38 @@
 """Add pairs to a store that export= made."""
 
+import logging
 from collections import Counter
 
 from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.engine.placeholders import same_arguments
 from knnmt_exp.pipeline.engines import plain_engine
 from knnmt_exp.pipeline.files import Changed, Changing, input_pairs
 from knnmt_exp.pipeline.steps.stores import ExportedStore
+
+log = logging.getLogger(__name__)
 
 
 class Add(Changing):
     def run(self, cache: Cache) -> Changed:
         corpus, memory = input_pairs(self.recipes), self.memory
         store, pairs = ExportedStore(memory.version, self.settings.index, memory), corpus.pairs()
-        added = plain_engine(self.recipes, cache, store).add(pairs)
-        left_out = Counter(blank=len(corpus) - len(pairs), repeated=len(pairs) - added)
-        return self.changed(added=added, **(Counter(corpus.dropped) + left_out))
+        engine = plain_engine(self.recipes, cache, store)
+        memory.announce(pairs)
+        added = engine.add(pairs)
+        mismatched = [
+            str(number)
+            for number, pair in enumerate(pairs, 1)
+            if pair.plural is None and not same_arguments(pair.source, pair.target)
+        ]
+        if mismatched:
+            log.warning(
+                "The placeholders of the two sides differ in pair %s of the input. Such a pair is "
+                "stored, but never used as an exact match.",
+                ", ".join(mismatched),
+            )
+        counts = Counter(
+            blank=len(corpus) - len(pairs),
+            repeated=len(pairs) - added,
+            with_other_placeholders=len(mismatched),
+        )
+        return self.changed(added=added, **(Counter(corpus.dropped) + counts))

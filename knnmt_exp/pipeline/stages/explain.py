@@ -33,8 +33,10 @@ class Explain(Writing):
 
     def run(self, cache: Cache) -> Written:
         recipes, settings = self.recipes, self.settings
-        output = self.output((settings.output_dir or Path()) / "explanation.html")
-        sources = [text for each in input_document(recipes).segments if (text := each.text.strip())]
+        output = settings.output or (settings.output_dir or Path()) / "explanation.html"
+        self.writable(output, [settings.input])
+        segments = input_document(recipes, settings.input).segments
+        sources = [text for each in segments if (text := each.text.strip())]
         if not 0 < len(sources) <= explanation.MAX_SENTENCES:
             raise UserError(
                 f"stage=explain takes 1 to {explanation.MAX_SENTENCES} sentences, and got "

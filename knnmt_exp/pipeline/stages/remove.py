@@ -1,13 +1,14 @@
-"""Erase pairs from a store that export= made."""
+"""Undo an addition, or erase pairs from a store that export= made."""
 
 import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.corpus.files import TABLES
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import READERS, files_of, kind_of
-from knnmt_exp.formats.pair import normalised
+from knnmt_exp.formats import READERS, STANDARD, files_of, kind_of
+from knnmt_exp.formats.pair import Pair, normalised
 from knnmt_exp.memory.store import Store, Stored
 from knnmt_exp.pipeline.files import Changed, Changing, input_document, input_pairs
 
@@ -16,34 +17,67 @@ log = logging.getLogger(__name__)
 
 
 class Remove(Changing):
-    """A corpus names whole pairs. A line of plain text names any pair with it on either side."""
+    """A corpus names whole pairs. A line of plain text names any pair with it on either side.
+
+    Text that may be meant for erasure reaches no log and no result.
+    """
 
     def run(self, cache: Cache) -> Changed:
-        memory, named, absent = self.memory, self._named(), []
+        memory, (pairs, named) = self.memory, self._named()
+        since, absent, staying = memory.announced(pairs), [], set()
 
         def find(store: Store) -> Iterator[Stored]:
             for number, ways in named.items():
-                found = [each for sides in ways for each in _having(store, sides)]
+                for each in (found := [each for sides in ways for each in _having(store, sides)]):
+                    if since is None or each.edition > since:
+                        yield each
+                    else:
+                        staying.add(number)
                 absent.extend([] if found else [number])
-                yield from found
 
-        if not (removed := memory.remove(find)):
+        removed = memory.remove(find, undone=pairs)
+        if not removed and not staying:
             raise UserError(
                 f"{self.settings.store} holds nothing that input= names. Check the exact wording."
             )
-        if not absent:
-            return self.changed(removed=removed)
-        # By number, since text that is to be erased must not reach a log.
-        log.warning("The store does not hold input entry %s.", ", ".join(map(str, absent)))
-        return self.changed(removed=removed, not_found=len(absent))
+        if absent:
+            log.warning("The store does not hold input entry %s.", ", ".join(map(str, absent)))
+        others = {"held_before": len(staying), "not_found": len(absent)}
+        result = self.changed(removed=removed, **{fate: n for fate, n in others.items() if n})
+        return {**result, "staying": sorted(staying)}
 
-    def _named(self) -> dict[int, list[Sides]]:
+    def show(self, result: Changed) -> str:
+        lines = [super().show(result)]
+        if staying := result.get("staying"):
+            pairs = self._named()[0]
+            lines.append("The addition is undone. What the store held before it stays:")
+            lines += [f"  {pairs[n - 1].source} → {pairs[n - 1].target}" for n in staying]
+            lines.append("To erase that too, run this command again, or name it in plain text.")
+        return "\n".join(lines)
+
+    def _named(self) -> tuple[list[Pair], dict[int, list[Sides]]]:
+        """The input's pairs if it has any, and the ways in which each entry names a stored one."""
+        if (lines := self._lines()) is not None:
+            return [], {n: [{"source": line}, {"target": line}] for n, line in lines.items()}
+        pairs = input_pairs(self.recipes).pairs()
+        return pairs, {
+            n: [{"source": p.source, "target": p.target}] for n, p in enumerate(pairs, 1)
+        }
+
+    def _lines(self) -> dict[int, str] | None:
+        """None if the input is a corpus, as text is that has a tab in every line."""
         path, reading = self.settings.input, self.recipes.settings.data.reading
-        if kind_of(path) in READERS or all(map(Path.is_file, files_of(path, reading))):
-            pairs = enumerate(input_pairs(self.recipes).pairs(), 1)
-            return {n: [{"source": pair.source, "target": pair.target}] for n, pair in pairs}
-        lines = enumerate((each.text for each in input_document(self.recipes).segments), 1)
-        return {n: [{"source": line}, {"target": line}] for n, line in lines if line.strip()}
+        is_file = path == STANDARD or (path.exists() and not path.is_dir())
+        if (
+            not is_file
+            or kind_of(path) in READERS
+            or all(map(Path.is_file, files_of(path, reading)))
+        ):
+            return None
+        segments = enumerate(input_document(self.recipes, path).segments, 1)
+        lines = {number: text for number, each in segments if (text := each.text.strip())}
+        is_table = kind_of(path) in TABLES and all("\t" in line for line in lines.values())
+        return None if is_table else lines
 
 
 def _having(store: Store, sides: Sides) -> Iterator[Stored]:

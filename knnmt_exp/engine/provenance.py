@@ -1,0 +1,29 @@
+"""The note that tells a reviewer where a translation comes from."""
+
+from knnmt_exp.formats.pair import INLINE_TAG, Outcome, Segment, normalised
+from knnmt_exp.memory.store import Store
+
+MAX_QUOTED = 300  # characters
+
+
+def note_on(segment: Segment, outcome: Outcome, store: Store) -> str:
+    if outcome.origin == "untranslated":
+        return ""
+    if outcome.origin == "model":
+        note = f"Draft. {_nearest(INLINE_TAG.sub('', segment.text).strip(), store)}"
+    else:
+        note = "Exact match, 100%." if outcome.origin == "memory" else "Copied: it has no words."
+    return f"{note} Check: {normalised(outcome.problem)}." if outcome.problem else note
+
+
+def _nearest(source: str, store: Store) -> str:
+    for pair, similarity in store.similar(source, count=1, at_least=0):
+        # Even the same words were no exact match, or they would not have been drafted.
+        percent = min(int(100 * similarity), 99)
+        return f"Nearest stored pair, {percent}%: {_quoted(pair.source)} → {_quoted(pair.target)}"
+    return "The memory is empty."
+
+
+def _quoted(text: str) -> str:
+    text = normalised(text)
+    return f"“{text[:MAX_QUOTED]}{'…' * (len(text) > MAX_QUOTED)}”"

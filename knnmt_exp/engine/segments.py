@@ -1,0 +1,102 @@
+"""Translation that is fit for a file: exact matches first, and nothing lost on the way."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from knnmt_exp.engine import icu
+from knnmt_exp.engine.checks import Severity
+from knnmt_exp.engine.drafting import Draft, Drafter
+from knnmt_exp.engine.glossary import problem_with
+from knnmt_exp.engine.labels import Label
+from knnmt_exp.engine.layout import Layout
+from knnmt_exp.engine.matching import exact_match
+from knnmt_exp.engine.placeholders import blanked, has_words
+from knnmt_exp.formats.pair import Outcome, Pair, Segment
+
+_SENTENCE = re.compile(r"\w(?: [a-z]++,?){3}")  # and so no name, which may well stay as it is
+
+
+@dataclass(frozen=True)
+class SegmentTranslator:
+    """Works with one snapshot of the memory."""
+
+    drafter: Drafter
+    matches: Callable[[str], Sequence[Pair]]  # the stored pairs with a source's gist, oldest first
+    language: str  # of the sources
+
+    def translate(self, segments: Sequence[Segment]) -> list[Outcome]:
+        """A first pass finds the sentences to draft, so that the model gets them all at once."""
+        passes = {segment: _Pass(self, segment, {}) for segment in segments}
+        outcomes = {segment: each.outcome() for segment, each in passes.items()}
+        drafts = self.drafter.drafts([text for each in passes.values() for text in each.undrafted])
+        for segment, first in passes.items():
+            if first.undrafted:
+                outcomes[segment] = _Pass(self, segment, drafts).outcome()
+        return [outcomes[segment] for segment in segments]
+
+
+@dataclass
+class _Pass:
+    """One walk through a segment."""
+
+    owner: SegmentTranslator
+    segment: Segment
+    drafts: Mapping[str, Draft]
+    pieces: list[Outcome] = field(default_factory=list)
+    undrafted: list[str] = field(default_factory=list)
+
+    def outcome(self) -> Outcome:
+        source, limit = self.segment.text, self.segment.max_length
+        layout = Layout(self.owner.language, self._stored, self._drafted)
+        try:
+            is_new_message = icu.is_message(source) and self._stored(source.strip()) is None
+            text = (
+                icu.translated(source, layout.translated)
+                if is_new_message
+                else layout.translated(source)
+            )
+        except SyntaxError as error:
+            return Outcome(
+                source, "untranslated", f"it is not an ICU message that we can read: {error}"
+            )
+        origins = {piece.origin for piece in self.pieces}
+        if "untranslated" in origins:
+            return next(p for p in self.pieces if p.origin == "untranslated")._replace(text=source)
+        if text == source and "model" in origins and _SENTENCE.search(blanked(text)):
+            return Outcome(source, "untranslated", "the model left it in the source language")
+        doubts = [piece.problem for piece in self.pieces if piece.problem]
+        if limit is not None and len(text) > limit:
+            doubts.append(f"it has {len(text)} characters, and the limit is {limit}")
+        problem = "; ".join(dict.fromkeys(doubts))
+        return Outcome(
+            text, "model" if "model" in origins else "memory" if origins else "copied", problem
+        )
+
+    def _stored(self, text: str) -> str | None:
+        drafter, segment = self.owner.drafter, self.segment._replace(text=text)
+        found = exact_match(
+            segment, self.owner.matches(text), drafter.spelling.is_word, drafter.language
+        )
+        if found:
+            missed = problem_with(
+                drafter.glossary.terms_in(text), found.text, is_draft=False
+            ).reason
+            self.pieces.append(found._replace(problem=found.problem or missed))
+        return found.text if found else None
+
+    def _drafted(self, sentence: str) -> str:
+        label = Label.of(
+            unicodedata.normalize("NFC", sentence), self.owner.drafter.spelling.is_word
+        )
+        if not has_words(label.text):
+            return sentence
+        if (draft := self.drafts.get(label.text)) is None:
+            self.undrafted.append(label.text)
+            return sentence
+        failed = draft.problem.severity == Severity.FAULT
+        self.pieces.append(
+            Outcome(draft.text, "untranslated" if failed else "model", draft.problem.reason)
+        )
+        return label.dressed(draft.text)
