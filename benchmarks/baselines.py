@@ -6,13 +6,11 @@ from functools import partial
 from typing import Any
 
 import torch
-import transformers
 
 from benchmarks.harness import seconds
 from knnmt_exp.decoding.translator import SearchSettings
-from knnmt_exp.nmt.checkpoint import Checkpoint
+from knnmt_exp.nmt.checkpoint import Checkpoint, pretrained
 from knnmt_exp.nmt.forced import Batch, Ids, padded
-from knnmt_exp.nmt.tokenizer import pretrained
 
 Batches = Sequence[tuple[Ids, int]]  # sources, and their longest length limit
 
@@ -21,7 +19,7 @@ def timed(
     work: Callable[..., None], checkpoint: Checkpoint, device: torch.device, *job: Any
 ) -> float:
     """Seconds of `work(network, *job)` in fp32, without the loading."""
-    network = pretrained(transformers.AutoModelForSeq2SeqLM, checkpoint, dtype=torch.float32)
+    network = pretrained("AutoModelForSeq2SeqLM", checkpoint, dtype=torch.float32)
     return seconds(partial(work, network.to(device), *job))
 
 
@@ -44,7 +42,7 @@ def ctranslate2_runs(
     """CTranslate2 with one worker a core, as ours has."""
     import ctranslate2
 
-    to_pieces = pretrained(transformers.AutoTokenizer, checkpoint).convert_ids_to_tokens
+    to_pieces = pretrained("AutoTokenizer", checkpoint).convert_ids_to_tokens
     cores = torch.get_num_threads()
     threads = {"inter_threads": cores, "intra_threads": 1} if device.type == "cpu" else {}
 

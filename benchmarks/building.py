@@ -16,7 +16,7 @@ from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_index
 from knnmt_exp.memory.store import Store
 from knnmt_exp.nmt.forced import batch_of
-from knnmt_exp.nmt.model import load_network
+from knnmt_exp.nmt.weights import load_network
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.steps.stores import KeysStep

@@ -100,7 +100,7 @@ comet:
 
 runtime:
   device: auto            # cpu, cuda or cuda:N
-  precision: auto         # bf16 where it is native, else fp32; or name one
+  precision: auto         # the fastest here of int8 (for CPUs), bf16 and fp32; or name one
   threads: auto
 
 wandb:

@@ -20,6 +20,11 @@ hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, m
 hypothesis_settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def notes_folder(tmp_path_factory):
+    os.environ["KNNMT_NOTES_DIR"] = str(tmp_path_factory.mktemp("notes"))
+
+
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory):
     @functools.cache

@@ -1,5 +1,9 @@
 """Every model family against transformers' own forward pass and `generate`, in fp32."""
 
+import shutil
+import socket
+
+import huggingface_hub
 import pytest
 import torch
 import transformers
@@ -8,7 +12,7 @@ from knnmt_exp import pipeline
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.checkpoint import find_checkpoint
-from knnmt_exp.nmt.forced import logits, make_batch, tap
+from knnmt_exp.nmt.forced import forced_states, logits, make_batch
 from knnmt_exp.nmt.languages import Direction, closest_code
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.tokenizer import Tokenizer
@@ -37,8 +41,9 @@ def test_stepwise_states_equal_teacher_forced_ones(family, model_folder):
     for layer in ("ffn_input", "decoder_output"):
         stepwise = torch.stack([step.state(layer) for step in steps], 1)
         real = torch.cat([row[: len(ids)] for row, ids in zip(stepwise, targets, strict=True)])
-        with tap(model.network, layer) as forced:
-            torch.testing.assert_close(real, forced(batch), atol=2e-4, rtol=2e-4)
+        torch.testing.assert_close(
+            real, forced_states(model.network, batch)[layer], atol=2e-4, rtol=2e-4
+        )
     whole = model.network(
         input_ids=batch.source,
         attention_mask=batch.source_mask,
@@ -136,12 +141,33 @@ def test_a_typed_end_token_does_not_end_a_target(family, model_folder):
     assert ids.index(tokenizer.eos) == len(ids) - 1
 
 
-def test_a_tap_left_open_does_not_catch_another_taps_pass(model_folder):
-    network, batch = load(model_folder("t5")).network, make_batch([[5, 1]], [[6, 1]], [0], 0)
-    with tap(network, "decoder_output") as states:
-        expected = states(batch)
-        with tap(network, "ffn_input"):
-            assert torch.equal(states(batch), expected)
+@each_family
+def test_a_second_start_needs_no_network_from_transformers(
+    family, model_folder, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("KNNMT_NOTES_DIR", str(tmp_path))
+    first = load(model_folder(family))
+    monkeypatch.setattr(transformers.PreTrainedModel, "from_pretrained", None)
+    second, raw = load(model_folder(family)), first.tokenizer.raw
+    texts = [*SOURCES, "  a </s> € b. "]
+    sources = second.tokenizer.encode_sources(texts)
+    assert sources == raw([second.tokenizer.prefix + text for text in texts])["input_ids"]
+    assert second.fingerprint == first.fingerprint
+    before, after = (dict(model.force(sources, sources, "ffn_input")) for model in (first, second))
+    torch.testing.assert_close(before, after, atol=0, rtol=0)
+
+
+def test_a_cached_model_starts_with_no_request(model_folder, monkeypatch, tmp_path):
+    repository, commit, calls = tmp_path / "models--tiny--t5", "a" * 40, []
+    shutil.copytree(model_folder("t5"), repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *call, **_: pytest.fail(f"looked up {call}"))
+    monkeypatch.setattr(socket.socket, "connect", lambda _, address: calls.append(address))
+    model = load("tiny/t5")
+    assert (model.checkpoint.id, calls) == (commit, [])
+    assert model.fingerprint == load(model_folder("t5")).fingerprint
 
 
 def test_an_unknown_architecture_is_refused_with_the_supported_ones(tmp_path):

@@ -13,8 +13,6 @@ from knnmt_exp.decoding.stepper import ModelStepper
 from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.model import Model
-from knnmt_exp.nmt.step.cache import AttentionCache
-from knnmt_exp.nmt.step.decoder import LeanSession
 from knnmt_exp.retrievers.tokens import AllTokens
 from tests import tiny
 from tests.stores import clustered, indexed, store_of
@@ -33,15 +31,11 @@ def test_a_decoding_step_never_waits_for_the_device(family, device, model_folder
     checkpoint = find_checkpoint(str(model_folder(family)))
     model = Model(checkpoint, Direction("en", "de"), Runtime("bf16", device))
     store = indexed(store_of(tmp_path, clustered(20, tiny.WIDTH)), device, factory="exact")
-    source = torch.zeros(
-        2, 2, 3, 4, 5, 6 if family == "t5" else 8, dtype=torch.bfloat16, device=device
-    )
-    cache = AttentionCache(source, torch.ones(3, 5, dtype=torch.bool, device=device), slots=16)
     stepper = ModelStepper(
-        LeanSession(model.decoder, cache),
+        model.decoder.start([[5, 1]] * 3, beams=4, max_length=4),
         Retrieval(store, AllTokens(), Gated(), KnnChoice(8, 0.5, 10)).start(model, [[5, 1]] * 3),
     )
-    search = BeamSearch(4, 1.0, start=0, eos=1)
+    search = BeamSearch(4, 1.0, start=0, eos=1, check_every=8)
     batch = _Open.begin(torch.full((3,), 4, device=device), beams=4, longest=4)
     search._step(stepper, batch, 0)  # it copies the store to the device
     if device == CUDA:
@@ -52,7 +46,7 @@ def test_a_decoding_step_never_waits_for_the_device(family, device, model_folder
     finally:
         if device == CUDA:
             torch.cuda.set_sync_debug_mode("default")
-    assert cache.ancestry.shape == (3, 4, 1 + 4 + 4)
+    assert batch.scores.shape == (3, 4)
 
 
 @needs_cuda

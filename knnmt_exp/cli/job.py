@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import torch
-import transformers
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
@@ -40,8 +39,6 @@ def run_job(config: DictConfig) -> None:
     if "systems" not in (*typed, *kind.accepts):  # a named sweep sets it for its default stage
         del values["systems"]
     stage = kind(replace(Settings.from_dict(values), given=typed))
-    if not sys.stderr.isatty():
-        transformers.logging.disable_progress_bar()
     if command.dry_run:
         print(stage.dry_run())
     else:

@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 import torch
@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from knnmt_exp.errors import UserError
 from knnmt_exp.schema import Auto, settings
 
-Precision = Literal["fp32", "bf16"]
+Precision = Literal["fp32", "bf16", "int8"]
 CPU = torch.device("cpu")
 
 
@@ -32,7 +32,8 @@ class Runtime:
 
     @property
     def dtype(self) -> torch.dtype:
-        return torch.float32 if self.precision == "fp32" else torch.bfloat16
+        """Of what torch computes."""
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
 
     @property
     def on_gpu(self) -> bool:
@@ -41,22 +42,34 @@ class Runtime:
     @property
     def for_training(self) -> "Runtime":
         """The runtime that training, and the recipes of what it makes, go by."""
-        return self
+        if self.precision != "int8":
+            return self
+        return replace(self, precision=_fastest_in_torch(self.device))
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+        in_bf16 = self.for_training.precision == "bf16"
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=in_bf16)
 
 
 def resolve(wanted: RuntimeSettings) -> Runtime:
     """What each `auto` means on this machine. It changes nothing."""
-    gpus = torch.cuda.device_count()
+    # A GPU is counted even when its driver is too old for this torch, but it is not available.
+    usable = wanted.device != "cpu" and torch.cuda.is_available()
+    gpus = torch.cuda.device_count() if usable else 0
     device = torch.device(("cuda" if gpus else "cpu") if wanted.device == "auto" else wanted.device)
     if device.type == "cuda":
         if (device.index or 0) >= gpus:
-            raise UserError(f"torch sees {gpus} GPU(s), so not {device}. Try runtime.device=auto.")
+            raise UserError(
+                f"torch can use {gpus} GPU(s), so not {device}. Try runtime.device=auto."
+            )
         device = torch.device("cuda", device.index or 0)
     threads = torch.get_num_threads() if wanted.threads == "auto" else wanted.threads
-    fastest: Precision = "bf16" if has_bf16(device) else "fp32"
+    if wanted.precision == "int8" and not has_kernels(device):
+        raise UserError(
+            "runtime.precision=int8 needs a CPU, with AVX2 or of 64-bit ARM. Try "
+            "runtime.precision=auto or runtime.device=cpu."
+        )
+    fastest: Precision = "int8" if _has(device, "avx2") else _fastest_in_torch(device)
     return Runtime(fastest if wanted.precision == "auto" else wanted.precision, device, threads)
 
 
@@ -70,11 +83,20 @@ def set_up_process(wanted: RuntimeSettings) -> None:
     release_freed_memory()  # what an earlier job freed must count as available
 
 
-def has_bf16(device: torch.device) -> bool:
-    """Whether bf16 is native. Emulated, it is several times slower than fp32."""
+def has_kernels(device: torch.device) -> bool:
+    """Whether our own kernels run on it. They need to convert fp16."""
+    return _has(device, "avx2") or (device == CPU and platform.machine() in ("arm64", "aarch64"))
+
+
+def _has(device: torch.device, feature: str) -> bool:
+    return device == CPU and bool(torch.cpu.get_capabilities().get(feature))
+
+
+def _fastest_in_torch(device: torch.device) -> Precision:
+    """bf16 only where it is native. Emulated, it is several times slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return "bf16" if _has(device, "avx512_bf16") else "fp32"
 
 
 def _keep_freed_memory() -> None:

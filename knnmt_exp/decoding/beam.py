@@ -98,14 +98,16 @@ class BeamSearch:
         width = min(self.beams, per_beam)
 
         top, choices = scores.topk(width)
-        ending = torch.where(ends.gather(1, choices) & ~batch.done[:, None], top / norm, -torch.inf)
-        winner, place = ending.max(1, keepdim=True)
-        improves = winner > batch.finished[:, :1]
-        batch.best = torch.where(improves, extended(choices.gather(1, place))[:, 0], batch.best)
-        batch.finished = torch.cat([batch.finished, ending], 1).topk(self.beams).values
+        if self.check_every > 1 or ends.any():
+            ended = ends.gather(1, choices) & ~batch.done[:, None]
+            ending = torch.where(ended, top / norm, -torch.inf)
+            winner, place = ending.max(1, keepdim=True)
+            improves = winner > batch.finished[:, :1]
+            batch.best = torch.where(improves, extended(choices.gather(1, place))[:, 0], batch.best)
+            batch.finished = torch.cat([batch.finished, ending], 1).topk(self.beams).values
+            top, choices = scores.masked_fill(ends, -torch.inf).topk(width)
 
-        batch.scores, choices = scores.masked_fill(ends, -torch.inf).topk(width)
-        batch.tokens = extended(choices)
+        batch.scores, batch.tokens = top, extended(choices)
         stepper.reorder(choices // per_beam)
 
         leader = batch.scores[:, 0]

@@ -15,8 +15,8 @@ from knnmt_exp.decoding.beam import BeamSearch
 from knnmt_exp.decoding.retrieval import PerSentence, Retrieval
 from knnmt_exp.decoding.segments import split_to_fit
 from knnmt_exp.decoding.stepper import ModelStepper
-from knnmt_exp.nmt.forced import Ids
 from knnmt_exp.nmt.model import Model
+from knnmt_exp.nmt.session import Ids
 from knnmt_exp.progress import progress
 from knnmt_exp.schema import Auto, settings
 

@@ -1,11 +1,11 @@
 """Naming a model by its content, without loading it."""
 
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+from typing import Any
 
 from knnmt_exp.artifacts.digest import digest, file_digest
 from knnmt_exp.artifacts.files import read_json
@@ -15,6 +15,7 @@ from knnmt_exp.nmt.session import KeyLayer
 from knnmt_exp.schema import settings
 
 _MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".spm", ".txt")
+_VOCABULARIES = ("tokenizer.json", "*.model", "*.spm", "vocab*.json")
 
 
 @settings
@@ -33,6 +34,13 @@ class Checkpoint:
     name: str = field(compare=False)
     location: str = field(compare=False)
     revision: str | None = field(default=None, compare=False)
+
+    @property
+    def folder(self) -> Path:
+        """Where its files lie, or those that have been downloaded so far."""
+        if self.revision is None:
+            return Path(self.location)
+        return _hub_config(self.location, self.revision).parent
 
 
 def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
@@ -55,10 +63,36 @@ def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
 
 @cache
 def _hub_config(name: str, revision: str | None) -> Path:
+    """A model that is already in the hub's cache is taken from there, with no request."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+
     try:
+        cached = try_to_load_from_cache(name, "config.json", revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
         return Path(hf_hub_download(name, "config.json", revision=revision))
     except (EntryNotFoundError, HfHubHTTPError, HFValidationError):
         raise UserError(
             f"model.name={name} is not a folder, and the Hugging Face hub did not serve it. "
             "Check the name and your connection, or download the model and name its folder."
         ) from None
+
+
+def pretrained(loader: str, checkpoint: Checkpoint, **options: Any) -> Any:
+    """`from_pretrained` of this class of transformers. It asks the hub only for what is missing."""
+    import transformers  # which takes seconds
+    from safetensors import SafetensorError
+
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    load = partial(getattr(transformers, loader).from_pretrained, **options)
+    failures = OSError, ValueError, TypeError, SafetensorError
+    # With none of its files at hand, transformers would make up an empty tokenizer.
+    if checkpoint.revision and any(any(checkpoint.folder.glob(name)) for name in _VOCABULARIES):
+        with suppress(*failures):
+            return load(str(checkpoint.folder))  # `local_files_only` would not stop every request
+    try:
+        return load(checkpoint.location, revision=checkpoint.revision)
+    except failures as error:
+        raise UserError(f"The model {checkpoint.name} could not be loaded: {error}") from error

@@ -1,19 +1,20 @@
-"""Teacher forcing: the decoder's state before each token of a known translation."""
+"""Teacher forcing on transformers' own network, which training needs for its gradients."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from knnmt_exp.corpus.tokens import Tokens
 from knnmt_exp.nmt.families import family_of
+from knnmt_exp.nmt.kernels.torch_form import attention_without_cudnn
 from knnmt_exp.nmt.session import Ids, KeyLayer
-from knnmt_exp.nmt.step.decoder import padded
 
 
 class Batch(NamedTuple):
@@ -25,6 +26,13 @@ class Batch(NamedTuple):
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device) for tensor in self))
+
+
+def padded(sentences: Ids, pad: int) -> tuple[Tensor, Tensor]:
+    """The ids as one tensor, and the mask of the real ones."""
+    ids = pad_sequence([torch.tensor(ids) for ids in sentences], True, pad)
+    lengths = torch.tensor([len(sentence) for sentence in sentences])
+    return ids, torch.arange(ids.shape[1]) < lengths[:, None]
 
 
 def make_batch(sources: Ids, targets: Ids, prompt: Sequence[int], pad: int) -> Batch:
@@ -43,19 +51,11 @@ def batch_of(tokens: Tokens, sentences: Sequence[int], prompt: Sequence[int], pa
 
 
 class _Reached(Exception):
-    """Ends a forward pass at the last layer that is wanted."""
+    """Ends a forward pass before the output layer."""
 
 
-@contextmanager
-def tap(network: Any, layer: KeyLayer) -> Iterator[Callable[[Batch], Tensor]]:
-    """Yield a function from a batch to its [tokens, width] states. Threads may share it."""
-    yield lambda batch: forced_states(network, batch, layer)[layer]
-
-
-def forced_states(
-    network: Any, batch: Batch, last: KeyLayer = "decoder_output"
-) -> dict[KeyLayer, Tensor]:
-    """The [tokens, width] states at each key layer up to the `last`."""
+def forced_states(network: Any, batch: Batch) -> dict[KeyLayer, Tensor]:
+    """The [tokens, width] states at each key layer."""
     family, caller = family_of(network.config.model_type), threading.get_ident()
     found: dict[KeyLayer, Tensor] = {}
 
@@ -63,13 +63,14 @@ def forced_states(
         if threading.get_ident() == caller:  # another thread's pass goes through untouched
             states = inputs[0].transpose(0, 1) if time_first else inputs[0]
             found[layer] = states.flatten(0, 1).index_select(0, batch.places)
-            if layer == last:
+            if layer == "decoder_output":
                 raise _Reached
 
-    feed_forward, head = family.last_feed_forward(network), family.head(network)
+    feed_forward, head = family.last_feed_forward(network), network.get_submodule(family.head)
     with (
         feed_forward.register_forward_pre_hook(partial(record, "ffn_input", family.time_first)),
         head.register_forward_pre_hook(partial(record, "decoder_output", False)),
+        attention_without_cudnn(),
         suppress(_Reached),
     ):
         # FSMT masks later tokens only when given input_ids and use_cache=False.
@@ -84,14 +85,15 @@ def forced_states(
 
 def logits(network: Any, outputs: Tensor) -> Tensor:
     """Next-token logits from `decoder_output` states."""
-    family = family_of(network.config.model_type)
-    return functional.linear(outputs, family.head(network).weight, family.logits_bias(network))
+    head = network.get_submodule(family_of(network.config.model_type).head)
+    bias = getattr(network, "final_logits_bias", None)
+    return functional.linear(outputs, head.weight, None if bias is None else bias.flatten())
 
 
 def learned_parameters(network: Any) -> list[Any]:
     """Freeze the sinusoids, which a saved model would get afresh, and return the rest."""
-    if not family_of(network.config.model_type).learns_positions:
-        for name, parameter in network.named_parameters():
-            if "embed_positions" in name:
-                parameter.requires_grad_(False)
+    family = family_of(network.config.model_type)
+    for name, parameter in network.named_parameters():
+        if family.is_computed(name):
+            parameter.requires_grad_(False)
     return [parameter for parameter in network.parameters() if parameter.requires_grad]

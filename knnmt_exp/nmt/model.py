@@ -1,61 +1,26 @@
 """A loaded translation model."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 import torch
-import transformers
 from torch import Tensor
 
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
-from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, Tokens, length_batches
-from knnmt_exp.nmt.checkpoint import Checkpoint, KeyLayer
+from knnmt_exp.corpus.tokens import MAX_CHARACTERS_A_TOKEN, length_batches
+from knnmt_exp.nmt.checkpoint import Checkpoint
 from knnmt_exp.nmt.families import family_of
-from knnmt_exp.nmt.forced import Batch, batch_of, forced_states, logits, make_batch, tap
+from knnmt_exp.nmt.families.base import Blocks
+from knnmt_exp.nmt.forced import Batch, make_batch
+from knnmt_exp.nmt.kernels import kernels_for
 from knnmt_exp.nmt.languages import Direction
-from knnmt_exp.nmt.session import Decoder
-from knnmt_exp.nmt.tokenizer import Tokenizer, pretrained
+from knnmt_exp.nmt.session import Decoder, KeyLayer
+from knnmt_exp.nmt.tokenizer import Tokenizer
+from knnmt_exp.nmt.weights import load_network, load_weights, tensors_of
 from knnmt_exp.progress import progress
-
-Keep = Callable[[Tensor, np.ndarray], Tensor]  # from a batch's [tokens, n] values and their rows
-
-
-def load_network(checkpoint: Checkpoint, runtime: Runtime) -> Any:
-    """The Hugging Face module, in fp32 and still on the CPU."""
-    fused_is_slower = not runtime.on_gpu and runtime.dtype == torch.bfloat16
-    return pretrained(
-        transformers.AutoModelForSeq2SeqLM,
-        checkpoint,
-        dtype=torch.float32,
-        attn_implementation="eager" if fused_is_slower else None,
-    )
-
-
-class Size(NamedTuple):
-    parameters: int
-    width: int
-
-
-@cache
-def size_of(checkpoint: Checkpoint) -> Size:
-    """Read from the configuration alone."""
-    config = pretrained(transformers.AutoConfig, checkpoint)
-    with torch.device("meta"):
-        network = transformers.AutoModelForSeq2SeqLM.from_config(config)
-    return Size(network.num_parameters(), config.d_model)
-
-
-def fingerprint(network: Any) -> str:
-    """A digest of the learned weights, the same wherever and however they were saved."""
-    hasher = hashlib.sha256()
-    for name, weight in network.named_parameters():
-        if "embed_positions" not in name:  # sinusoids are recomputed on each machine
-            hasher.update(weight.detach().contiguous().numpy().data)
-    return hasher.hexdigest()[:24]
 
 
 class Sentences(Protocol):
@@ -80,19 +45,26 @@ class Model:
     def __init__(self, checkpoint: Checkpoint, direction: Direction, runtime: Runtime) -> None:
         self.name, self.direction, self.runtime = checkpoint.name, direction, runtime
         self.checkpoint, self.tokenizer = checkpoint, Tokenizer(checkpoint, direction)
-        network = load_network(checkpoint, runtime).requires_grad_(False)
-        self.family = family_of(network.config.model_type)
-        self.fingerprint = fingerprint(network)
-        self.width: int = network.config.d_model
-        self.network = network.to(runtime.device, runtime.dtype)
+        self._weights = load_weights(checkpoint)
+        self.family = family_of(self._weights.config["model_type"])
+        self.fingerprint = self._weights.fingerprint
+        self.width: int = self._weights.config["d_model"]
 
     @cached_property
     def decoder(self) -> Decoder:
-        return self.family.decoder(self.network, self.tokenizer)
+        config, banned, _, tensors = self._weights
+        blocks = Blocks(config, tensors, banned, kernels_for(self.runtime))
+        return self.family.decoder(blocks, self.tokenizer.prompt)
+
+    @cached_property
+    def network(self) -> Any:
+        """transformers' own module, which translating does not need."""
+        network = load_network(self.checkpoint, self.runtime).requires_grad_(False)
+        return network.to(self.runtime.device, self.runtime.dtype)
 
     def embedding(self) -> Tensor:
         """The decoder's table of token embeddings, in fp32 on the CPU."""
-        return self.family.stacks(self.network).decoder.embed_tokens.weight.detach().float().cpu()
+        return self._weights.tensors[f"{self.family.embedding}.weight"].float().cpu()
 
     def force(
         self, sources: Sentences, targets: Sentences, layer: KeyLayer
@@ -101,19 +73,19 @@ class Model:
 
         A pair with an empty target is skipped.
         """
-        runtime, tokenizer, decoder = self.runtime, self.tokenizer, self.decoder
+        runtime, decoder = self.runtime, self.decoder
         pairs = [i for i in range(len(targets)) if len(targets[i])]
         lengths = (max(len(sources[i]), len(targets[i])) for i in pairs)
-        grouped = length_batches(lengths, 16_384 if runtime.on_gpu else 1_024)
+        grouped = length_batches(lengths, 16_384 if runtime.on_gpu else 512)
 
         def run(indices: list[int]) -> list[Forced]:
             these = [sources[i] for i in indices], [targets[i] for i in indices]
-            batch = make_batch(*these, tokenizer.prompt, tokenizer.pad).to(runtime.device)
-            prediction = decoder.predict(forced_states(self.network, batch))
+            prediction = decoder.force(*these)
+            labels = torch.tensor([*chain.from_iterable(these[1])], device=runtime.device)
             best_confidence, best = prediction.best(1)
             columns = Forced(
                 keys=prediction.state(layer).half(),
-                confidence=prediction.log_probs(batch.labels[:, None])[:, 0],
+                confidence=prediction.log_probs(labels[:, None])[:, 0],
                 best=best[:, 0].int(),
                 best_confidence=best_confidence[:, 0],
             )
@@ -127,7 +99,7 @@ class Model:
 
     def take_weights(self, network: Any) -> None:
         """Become a copy of a network that is being trained."""
-        self.network.load_state_dict(network.state_dict())
+        self._weights = self._weights._replace(tensors=tensors_of(network))
         vars(self).pop("decoder", None)
 
     def pair_batch(self, source: str, target: str) -> Batch | None:
@@ -141,29 +113,3 @@ class Model:
         if max(len(sources[0]), len(targets[0])) > tokenizer.max_tokens:
             return None
         return make_batch(sources, targets, tokenizer.prompt, tokenizer.pad).to(self.runtime.device)
-
-    def keys(self, tokens: Tokens, layer: KeyLayer) -> Iterator[tuple[int, Tensor]]:
-        """Each sentence's index with its [target tokens, width] fp16 keys, in no set order."""
-        return self._forced(tokens, layer, lambda states, _: states.half())
-
-    def predictions(self, tokens: Tokens, keep: Keep) -> Iterator[tuple[int, Tensor]]:
-        """Likewise, what `keep` takes from the log-probabilities before each target token."""
-
-        def kept(states: Tensor, rows: np.ndarray) -> Tensor:
-            return keep(logits(self.network, states).float().log_softmax(1), rows)
-
-        return self._forced(tokens, "decoder_output", kept)
-
-    def _forced(self, tokens: Tokens, layer: KeyLayer, keep: Keep) -> Iterator[tuple[int, Tensor]]:
-        device, tokenizer, offsets = self.runtime.device, self.tokenizer, tokens.targets.offsets
-        batches = tokens.batches(16_384 if self.runtime.on_gpu else 1_024)
-        with tap(self.network, layer) as states, progress("encoding", len(tokens), "pairs") as bar:
-
-            def run(sentences: list[int]) -> tuple[Tensor, ...]:
-                batch = batch_of(tokens, sentences, tokenizer.prompt, tokenizer.pad).to(device)
-                rows = [np.arange(offsets[i], offsets[i + 1]) for i in sentences]
-                return keep(states(batch), np.concatenate(rows)).cpu().split([*map(len, rows)])
-
-            for sentences, kept in map_batches(run, batches, self.runtime):
-                yield from zip(sentences, kept, strict=True)
-                bar.update(len(sentences))

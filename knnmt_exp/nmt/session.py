@@ -45,8 +45,8 @@ class Decoder(Protocol):
     def start(self, sources: Ids, beams: int, max_length: int) -> Session:
         """Encode the sources and read all of the prompt but its last token."""
 
-    def predict(self, states: Mapping[KeyLayer, Tensor]) -> Prediction:
-        """The prediction that follows from these [rows, width] states."""
+    def force(self, sources: Ids, targets: Ids) -> Prediction:
+        """What the model expects before each token of these targets, with one row a token."""
 
 
 class DensePrediction:

@@ -1,30 +1,92 @@
 """Text to token ids and back, for one direction of one model."""
 
 import html
+import threading
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
+from typing import Any, Protocol
 
-import transformers
+import tokenizers
 
-from knnmt_exp.errors import UserError
-from knnmt_exp.nmt.checkpoint import Checkpoint
-from knnmt_exp.nmt.families import Family, family_of
-from knnmt_exp.nmt.languages import (
-    Direction,
-    check_direction,
-    language_tokens,
-    required_code,
-)
+from knnmt_exp.nmt import notes
+from knnmt_exp.nmt.checkpoint import Checkpoint, pretrained
+from knnmt_exp.nmt.families import family_of
+from knnmt_exp.nmt.languages import Direction, check_direction, language_tokens, required_code
 
 UNKNOWN = "\ufffd"
 T5_MAX_TOKENS = 512  # what it was trained on; its relative positions set no hard limit
 
 
-def pretrained(loader: Any, checkpoint: Checkpoint, **options: Any) -> Any:
-    try:
-        return loader.from_pretrained(checkpoint.location, revision=checkpoint.revision, **options)
-    except (OSError, ValueError, TypeError) as error:
-        raise UserError(f"The model {checkpoint.name} could not be loaded: {error}") from error
+@dataclass(frozen=True)
+class _Facts:
+    prefix: str
+    prompt: list[int]
+    eos: int
+    pad: int
+    unknown: int | None
+    unknown_piece: str | None
+    special: list[int]
+    positions: int
+    backend: str | None  # as the tokenizers library saves it, if the tokenizer is one of those
+
+
+class _Codec(Protocol):
+    def sources(self, texts: list[str]) -> list[list[int]]: ...
+
+    def targets(self, texts: list[str]) -> list[list[int]]:
+        """With no special tokens."""
+
+    def text(self, ids: list[int]) -> str: ...
+    def pieces(self, ids: list[int]) -> list[str]: ...
+
+
+class _InRust:
+    """Needs no transformers, and has no state for threads to fight over."""
+
+    def __init__(self, saved: str) -> None:
+        self._backend = tokenizers.Tokenizer.from_str(saved)
+        self._backend.no_padding()
+        self._backend.no_truncation()
+
+    def sources(self, texts: list[str]) -> list[list[int]]:
+        return self._encode(texts, special=True)
+
+    def targets(self, texts: list[str]) -> list[list[int]]:
+        return self._encode(texts, special=False)
+
+    def _encode(self, texts: list[str], special: bool) -> list[list[int]]:
+        return [found.ids for found in self._backend.encode_batch_fast(texts, False, special)]
+
+    def text(self, ids: list[int]) -> str:
+        return self._backend.decode(ids, skip_special_tokens=False)
+
+    def pieces(self, ids: list[int]) -> list[str]:
+        return [self._backend.id_to_token(index) or "" for index in ids]
+
+
+class _InPython:
+    """These switch between the two sides as they work, so threads take turns."""
+
+    def __init__(self, source: Any, target: Any) -> None:
+        self._source, self._target, self._turn = source, target, threading.Lock()
+
+    def sources(self, texts: list[str]) -> list[list[int]]:
+        with self._turn:
+            return list(self._source(texts, verbose=False)["input_ids"])
+
+    def targets(self, texts: list[str]) -> list[list[int]]:
+        with self._turn:
+            found = self._target(text_target=texts, add_special_tokens=False, verbose=False)
+        return list(found["input_ids"])
+
+    def text(self, ids: list[int]) -> str:
+        with self._turn:
+            return self._source.decode(ids, clean_up_tokenization_spaces=False)
+
+    def pieces(self, ids: list[int]) -> list[str]:
+        with self._turn:
+            return self._source.convert_ids_to_tokens(ids)
 
 
 class Tokenizer:
@@ -34,50 +96,79 @@ class Tokenizer:
     """
 
     def __init__(self, checkpoint: Checkpoint, direction: Direction) -> None:
-        config = pretrained(transformers.AutoConfig, checkpoint)
-        family = family_of(config.model_type)
-        self.raw = pretrained(transformers.AutoTokenizer, checkpoint)
-        self._target = family.target_tokenizer(self.raw)
-        check_direction(self.raw, config, direction)
-        prefix = direction.prefix
-        self.prefix = (
-            family.source_prefix(config, self.raw, direction) if prefix is None else prefix
+        self._checkpoint, self._direction = checkpoint, direction
+        subject = ["tokenizer", checkpoint.id, *astuple(direction)]
+        if known := notes.recall(subject):
+            facts = _Facts(**known)
+        else:
+            notes.note(subject, asdict(facts := self._find_facts()))
+        self.prefix, self.prompt, self.eos, self.pad = (
+            facts.prefix,
+            facts.prompt,
+            facts.eos,
+            facts.pad,
         )
-        self.eos: int = config.eos_token_id  # FSMT's tokenizer does not know it
-        self.pad: int = self.raw.pad_token_id
-        self.unknown: int | None = self.raw.unk_token_id
-        self.prompt = self._prompt(family, config, direction)
-        self._special = {self.eos, *self.raw.all_special_ids}
-        positions = getattr(config, "max_position_embeddings", T5_MAX_TOKENS)
-        self.max_tokens: int = positions - (len(self.prompt) - 1)
+        self.unknown, self._unknown_piece = facts.unknown, facts.unknown_piece or UNKNOWN
+        self._special = {self.eos, *facts.special}
+        self.max_tokens = facts.positions - (len(self.prompt) - 1)
+        self._codec: _Codec
+        if facts.backend:
+            self._codec = _InRust(facts.backend)
+        else:
+            family = family_of(pretrained("AutoConfig", checkpoint).model_type)
+            self._codec = _InPython(self.raw, family.target_tokenizer(self.raw))
 
-    def _prompt(self, family: Family, config: Any, direction: Direction) -> list[int]:
+    @cached_property
+    def raw(self) -> Any:
+        """transformers' tokenizer, set to the two languages."""
+        raw = pretrained("AutoTokenizer", self._checkpoint)
+        if languages := language_tokens(raw):
+            raw.src_lang = required_code(self._direction.src, languages)
+            raw.tgt_lang = required_code(self._direction.tgt, languages)
+        return raw
+
+    def _find_facts(self) -> _Facts:
+        config, raw, direction = (
+            pretrained("AutoConfig", self._checkpoint),
+            self.raw,
+            self._direction,
+        )
+        family, prefix = family_of(config.model_type), direction.prefix
+        check_direction(raw, config, direction)
         start = getattr(config, "decoder_start_token_id", None)
         if start is None:
-            start = self.pad if family.starts_with_pad else self.eos
-        languages = language_tokens(self.raw)
-        if not languages:
-            return [start]
-        self.raw.src_lang = required_code(direction.src, languages)
-        self.raw.tgt_lang = target = required_code(direction.tgt, languages)
-        return family.language_prompt(self.raw, start, languages[target])
+            start = raw.pad_token_id if family.starts_with_pad else config.eos_token_id
+        prompt = [start]
+        if languages := language_tokens(raw):
+            prompt = family.language_prompt(raw, start, languages[raw.tgt_lang])
+        return _Facts(
+            prefix=family.source_prefix(config, raw, direction) if prefix is None else prefix,
+            prompt=prompt,
+            eos=config.eos_token_id,  # FSMT's tokenizer does not know it
+            pad=raw.pad_token_id,
+            unknown=raw.unk_token_id,
+            unknown_piece=raw.unk_token,
+            special=raw.all_special_ids,
+            positions=getattr(config, "max_position_embeddings", T5_MAX_TOKENS),
+            backend=raw.backend_tokenizer.to_str() if raw.is_fast else None,
+        )
 
     def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
         prefixed = [self.prefix + text for text in texts]
-        return list(self.raw(prefixed, verbose=False)["input_ids"]) if texts else []
+        return self._codec.sources(prefixed) if texts else []
 
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
-        encoded = self._target(text_target=list(texts), add_special_tokens=False, verbose=False)
+        encoded = self._codec.targets(list(texts)) if texts else []
         # A typed "</s>", as in HTML, must not be stored as the end of the sentence.
         typed = {self.eos: self.pad if self.unknown is None else self.unknown}
-        return [[*(typed.get(i, i) for i in ids), self.eos] for ids in encoded["input_ids"]]
+        return [[*(typed.get(i, i) for i in ids), self.eos] for ids in encoded]
 
     def decode(self, ids: Sequence[int], mark_unknown: bool = False) -> str:
         """An unknown token is left out, or written as UNKNOWN."""
         dropped = self._special - {self.unknown} if mark_unknown else self._special
         kept = [index for index in ids if index not in dropped]
-        text = self.raw.decode(kept, clean_up_tokenization_spaces=False)
-        return " ".join(text.replace(self.raw.unk_token or UNKNOWN, UNKNOWN).split())
+        text = self._codec.text(kept)
+        return " ".join(text.replace(self._unknown_piece, UNKNOWN).split())
 
     def cannot_read(self, character: str) -> bool:
         return self.unknown in self.encode_sources([character])[0] and not character.isspace()
@@ -88,7 +179,7 @@ class Tokenizer:
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """Each target token as it is shown to people, with its spaces."""
         shown = {self.eos: " ¶", self.unknown: UNKNOWN}
-        pieces = zip(ids, self.raw.convert_ids_to_tokens(list(ids)), strict=True)
+        pieces = zip(ids, self._codec.pieces(list(ids)), strict=True)
         return [
             shown.get(index) or (piece or UNKNOWN).replace("▁", " ").replace("</w>", " ")
             for index, piece in pieces
@@ -98,7 +189,7 @@ class Tokenizer:
         """For each target token, the word that it is part of; "" for punctuation and the end."""
         words: list[list[str]] = []
         ended = True
-        for index, piece in zip(ids, self.raw.convert_ids_to_tokens(list(ids)), strict=True):
+        for index, piece in zip(ids, self._codec.pieces(list(ids)), strict=True):
             text = html.unescape(piece.removeprefix("▁").removesuffix("</w>"))  # as FSMT has &quot;
             in_word = index not in (self.eos, self.unknown) and any(map(str.isalnum, text))
             if ended or piece.startswith("▁") or not in_word:

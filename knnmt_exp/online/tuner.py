@@ -7,7 +7,8 @@ from knnmt_exp.decoding.translator import SearchSettings, Translation, Translato
 from knnmt_exp.nmt.checkpoint import Checkpoint
 from knnmt_exp.nmt.forced import forced_states, learned_parameters, logits
 from knnmt_exp.nmt.languages import Direction
-from knnmt_exp.nmt.model import Model, load_network
+from knnmt_exp.nmt.model import Model
+from knnmt_exp.nmt.weights import load_network
 
 
 class OnlineTuner:

@@ -156,7 +156,7 @@ def fit(
             strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
             # A Slurm job is one process, whatever Slurm says.
             plugins=[LightningEnvironment(), _WholeCheckpoints()],
-            precision="bf16-mixed" if runtime.precision == "bf16" else "32-true",
+            precision="bf16-mixed" if runtime.for_training.precision == "bf16" else "32-true",
             max_epochs=epochs,
             limit_val_batches=None if learner.has_dev else 0,
             num_sanity_val_steps=0,

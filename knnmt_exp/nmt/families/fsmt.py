@@ -8,9 +8,7 @@ from knnmt_exp.nmt.families.bart_like import BartLike
 class Fsmt(BartLike):
     model_type, title = "fsmt", "FSMT"
     time_first = True
-
-    def head(self, network: Any) -> Any:
-        return network.model.decoder.output_projection
+    head = "model.decoder.output_projection"
 
     def target_tokenizer(self, tokenizer: Any) -> Any:
         """Its tokenizer treats all text as source, so targets need the mirror image."""

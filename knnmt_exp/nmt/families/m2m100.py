@@ -5,4 +5,4 @@ from knnmt_exp.nmt.families.bart_like import BartLike
 
 class M2M100(BartLike):
     model_type, title = "m2m_100", "M2M100 and NLLB"
-    pre_norm = scales_embeddings_itself = True
+    pre_norm = True

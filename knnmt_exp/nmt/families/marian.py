@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from knnmt_exp.nmt.families.bart_like import BartLike
+from knnmt_exp.nmt.families.bart_like import BartLike, sinusoids
+from knnmt_exp.nmt.families.base import Blocks
 from knnmt_exp.nmt.languages import Direction, required_code
 
 
@@ -12,8 +14,10 @@ class Marian(BartLike):
     model_type, title = "marian", "Marian"
     starts_with_pad = True
 
-    def positions(self, network: Any, sentence: Tensor) -> Tensor:
-        return network.model.decoder.embed_positions(sentence.shape)
+    def positions(self, blocks: Blocks, stack: str) -> Tensor:
+        half = blocks.config["d_model"] // 2
+        frequencies = 10_000 ** (-torch.arange(half, dtype=torch.float64) / half)
+        return sinusoids(torch.arange(blocks.config["max_position_embeddings"]), frequencies)
 
     def source_prefix(self, config: Any, tokenizer: Any, direction: Direction) -> str:
         """A model with many targets is told which by a tag."""

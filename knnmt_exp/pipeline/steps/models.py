@@ -16,8 +16,9 @@ from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.tokens import Tokens, write_tokens
 from knnmt_exp.nmt.checkpoint import Checkpoint
 from knnmt_exp.nmt.languages import Direction
-from knnmt_exp.nmt.model import Model, Size, load_network, size_of
+from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.tokenizer import Tokenizer
+from knnmt_exp.nmt.weights import Size, load_network, size_of
 from knnmt_exp.training.settings import FinetuneSettings
 
 HISTORY = "history.json"

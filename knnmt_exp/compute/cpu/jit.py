@@ -1,0 +1,82 @@
+"""Compiling kernels with numba, once for a machine."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.codegen import get_host_cpu_features
+
+from knnmt_exp.artifacts.locks import lock
+
+log = logging.getLogger(__name__)
+
+# What numba compiles for. NUMBA_CPU_FEATURES can make it less than the processor has.
+_TARGET = numba.config.CPU_FEATURES
+FEATURES = {
+    flag[1:]
+    for flag in (get_host_cpu_features() if _TARGET is None else _TARGET).split(",")
+    if flag.startswith("+")
+}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of a kernel. It allocates nothing, so it need not count references to arrays."""
+    return numba.njit(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def allocating(function: Callable[..., Any]) -> Any:
+    """A part of a kernel that makes arrays."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A function that runs without the GIL, and is compiled at its first call.
+
+    numba keeps the machine code beside the source or, if it may not, in the user's cache.
+    """
+    # numba would miss a change in another file, so the name on disk stands for those too.
+    function.__qualname__ += f"_{_building_blocks()}"
+    try:
+        compiled = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:
+        _warn_of_no_cache()
+        return numba.njit(function, nogil=True, **_OPTIONS)
+    compile_or_load = compiled.compile
+
+    def in_turn(signature: Any) -> Any:
+        """Parallel jobs wait for the first, as numba's cache has no lock of its own."""
+        with lock(Path(compiled.stats.cache_path, "kernels.lock")):
+            return compile_or_load(signature)
+
+    compiled.compile = in_turn
+    return compiled
+
+
+@cache
+def _building_blocks() -> str:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    log.warning("Each start will compile its kernels. Set NUMBA_CACHE_DIR to a writable folder.")
+
+
+def padded(array: np.ndarray, multiple: int, value: float = 0) -> np.ndarray:
+    """The array with its last dimension filled up to a multiple."""
+    missing = -array.shape[-1] % multiple
+    if not missing:
+        return array
+    filling = np.full((*array.shape[:-1], missing), value, array.dtype)
+    return np.concatenate([array, filling], -1)
