@@ -65,7 +65,7 @@ search:
   batch_tokens: auto      # source tokens a batch: 2048 on a CPU, 8192 on a GPU
 
 index:
-  factory: auto           # auto (by size), exact, or a faiss string such as IVF4096,PQ64
+  factory: auto           # auto (by size), exact, lists, or a faiss string such as IVF4096,PQ64
   probes: 24              # inverted lists visited
   rescore: 3              # re-score this many times k candidates exactly; 0 trusts the index
 

@@ -128,14 +128,37 @@ def test_exact_search_equals_brute_force_across_blocks(sizes, k):
 
 @pytest.mark.parametrize(
     ("index", "least"),
-    [({"factory": "PCAR64,IVF64,PQ32x4fs"}, 0.93), ({"factory": "IVF32,PQ16", "rescore": 0}, 0.5)],
+    [
+        ({"factory": "lists"}, 0.97),
+        ({"factory": "lists", "rescore": 0}, 0.85),
+        ({"factory": "PCAR64,IVF64,PQ32x4fs"}, 0.93),
+        ({"factory": "IVF32,PQ16", "rescore": 0}, 0.5),
+    ],
 )
-def test_faiss_finds_most_true_neighbours(tmp_path, index, least):
+def test_an_index_finds_most_true_neighbours(tmp_path, index, least):
     keys, queries = clustered(3_000, 64), clustered(100, 64, seed=1)
     found = indexed(store_of(tmp_path, keys), **index).search(queries, 8)
     truth = torch.cdist(queries, keys).topk(8, largest=False).indices
     assert (found.ids[:, :, None] == truth[:, None]).any(2).float().mean() >= least
     assert torch.equal(found.keys(), keys[found.ids])
+
+
+@pytest.mark.parametrize(("count", "width"), [(1, 32), (7, 5), (700, 40), (700, 320)])
+def test_the_lists_equal_brute_force_when_nothing_is_skipped(tmp_path, count, width):
+    keys, queries = clustered(count, width), clustered(30, width, seed=1)
+    store = indexed(store_of(tmp_path, keys), factory="lists", probes=10**6, rescore=count)
+    found = store.search(queries, 4)
+    truth = torch.cdist(queries.double(), keys.double()).square().topk(min(4, count), largest=False)
+    assert found.valid.sum(1).tolist() == [min(4, count)] * 30
+    assert torch.equal(found.ids[:, :count], truth.indices)
+    torch.testing.assert_close(found.distances[:, :count], truth.values.float())
+
+
+def test_the_lists_answer_a_query_alike_in_any_batch(tmp_path):
+    keys, queries = clustered(500, 64).repeat(6, 1), clustered(50, 64, seed=1)  # with ties
+    store = indexed(store_of(tmp_path, keys), factory="lists")
+    alone = torch.cat([store.search(query[None], 4).ids for query in queries])
+    assert torch.equal(store.search(queries, 4).ids, alone)
 
 
 def test_short_lists_give_missing_neighbours_not_the_last_entry(tmp_path):
@@ -149,9 +172,8 @@ def test_short_lists_give_missing_neighbours_not_the_last_entry(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "width", "gpu_bytes", "expected"),
     [
-        (8_000, 512, 0, "exact"),
-        (160_000, 512, 0, "PCAR256,IVF800,PQ128x4fs"),
-        (16_000_000, 1024, 0, "PCAR512,IVF8000,PQ256x4fs"),
+        (4_000, 512, 0, "exact"),
+        (160_000, 512, 0, "lists"),
         (16_000_000, 1024, 40e9, "exact"),
         (16_000_000, 1024, 20e9, "IVF8000,SQ8"),
         (16_000_000, 1024, 12e9, "IVF8000,PQ64np"),

@@ -21,6 +21,7 @@ from knnmt_exp.memory import erasing, exported
 from knnmt_exp.memory import memory as growing
 from knnmt_exp.memory.exported import ExportedMemory
 from knnmt_exp.memory.index import IndexPlan, IndexSettings
+from knnmt_exp.memory.lists.layout import no_key
 from knnmt_exp.memory.texts import Edited, Texts, erase_texts
 from tests import memories, tiny
 from tests.stores import HEADER, clustered, store_of
@@ -266,7 +267,7 @@ def test_erased_text_leaves_no_copy_in_any_page_of_the_database(tmp_path):
 
 
 def test_erasing_from_the_fast_index_blanks_only_those_codes(tmp_path, monkeypatch):
-    monkeypatch.setattr(exported, "PLAN", IndexPlan("PCAR32,IVF8,PQ16x4fs"))
+    monkeypatch.setattr(exported, "PLAN", IndexPlan("lists"))
     monkeypatch.setattr(checksums, "BLOCK", 4_096)
     keys = clustered(900, 32)
     datastore = store_of(tmp_path / "cached", keys, sentence=3)
@@ -280,7 +281,8 @@ def test_erasing_from_the_fast_index_blanks_only_those_codes(tmp_path, monkeypat
     after, kept = index.search(keys, 1)[1][:, 0], ~np.isin(before, erased)
     assert not np.isin(index.search(keys[erased], 64)[1], erased).any()
     assert torch.equal(after[kept], before[kept])
-    assert 6 * (8 + 12) < (np.load(lists) != codes).sum() <= 6 * (8 + 16)  # an id and 16 nibbles
+    changed = np.load(lists).transpose(0, 2, 1)[(np.load(lists) != codes).any(1)]
+    assert changed.tolist() == [no_key(32).tolist()] * 6
 
 
 def test_an_emptied_store_is_the_model_alone_and_takes_pairs_again(engine, path, configure):

@@ -1,7 +1,8 @@
-"""Approximate search with faiss, its candidates re-scored against the true keys."""
+"""Any index that faiss can make, its candidates re-scored against the true keys."""
 
 import logging
-import re
+import platform
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +10,35 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from knnmt_exp.compute.kernels import frozen_linear
 from knnmt_exp.errors import UserError
-from knnmt_exp.memory import inverted_lists
 from knnmt_exp.memory.entries import Entries
-from knnmt_exp.memory.exact import squared_distances
+from knnmt_exp.memory.exact import nearest_among
 from knnmt_exp.progress import progress
 
 TRAINING_KEYS_A_LIST = 40
 MIN_TRAINING_KEYS = 20_000
-RESCORE_ROWS = 16  # their candidates' keys stay in the processor's cache
 GPU_MAX_RESULTS = 2_048  # faiss's limit on both k and probes
 FILE = "index.faiss"
-_FAST_SCAN = re.compile(r"PCAR\d+,IVF\d+,PQ\d+x4fs")
 log = logging.getLogger(__name__)
 
 
 def _faiss() -> Any:
+    found = find_spec("faiss") if platform.system() == "Darwin" else None
+    if (
+        found
+        and found.origin
+        and Path(found.origin).with_name(".dylibs").joinpath("libomp.dylib").exists()
+    ):
+        raise UserError(
+            "On macOS, pip's faiss and torch each bring an OpenMP, and together they crash. Use "
+            "index.factory=auto, which needs no faiss, or install both from conda-forge."
+        )
     try:
         import faiss
     except ImportError:
         raise UserError(
-            'A store of this size needs faiss. Install one of `pip install ".[cpu]"` and '
-            '`pip install ".[gpu]"`, or set index.factory=exact.'
+            'This index needs faiss. Install one of `pip install ".[cpu]"` and '
+            '`pip install ".[gpu]"`, or set index.factory=lists.'
         ) from None
     return faiss
 
@@ -78,39 +85,8 @@ def write_index(folder: Path, store: Entries, factory: str) -> None:
         for keys in map(store.keys_at, store.chunks()):
             index.add(keys.numpy())
             bar.update(len(keys))
-    if _FAST_SCAN.fullmatch(factory):
-        inverted_lists.write_lists(folder, faiss, faiss.downcast_index(inverted))
-        index.reset()
     with (folder / FILE).open("wb") as file:  # through Python, so that a full disk is an OSError
         faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
-
-
-def erasure(folder: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the default CPU index, which is the only one that an exported store has."""
-    index = _faiss().read_index(str(folder / FILE))
-    return inverted_lists.erasure(folder, _faiss().downcast_index(index.index), rows)
-
-
-class _FastScan:
-    """The default CPU index, with its two dense products done by torch.
-
-    They take three times as long in the BLAS that faiss ships, and grow with the store.
-    """
-
-    def __init__(self, index: Any) -> None:
-        faiss = _faiss()
-        self._owner, self._lists = index, faiss.downcast_index(index.index)
-        rotation = faiss.downcast_VectorTransform(index.chain.at(0))
-        matrix, bias = (torch.tensor(faiss.vector_to_array(v)) for v in (rotation.A, rotation.b))
-        self._project = frozen_linear(matrix.view(-1, index.d), bias)
-        centres = torch.tensor(self._lists.quantizer.reconstruct_n(0, self._lists.nlist))
-        self._closeness = frozen_linear(centres, -centres.square().sum(1) / 2)
-
-    def search(self, queries: np.ndarray, k: int) -> Any:
-        projected = self._project(torch.from_numpy(queries))
-        probes = self._lists.nprobe
-        lists = np.argpartition(self._closeness(projected).numpy(), -probes)[:, -probes:]
-        return self._lists.search_preassigned(projected.numpy(), k, lists, None)
 
 
 class FaissIndex:
@@ -128,17 +104,14 @@ class FaissIndex:
         faiss = _faiss()
         self._store, self._rescore = store, rescore
         self._index = faiss.read_index(str(folder / FILE))
-        if fast_scan := _FAST_SCAN.fullmatch(factory):
-            inverted_lists.map_lists(folder, faiss, faiss.downcast_index(self._index.index))
         if inverted := faiss.try_extract_index_ivf(self._index):
             inverted.nprobe = min(probes, inverted.nlist, GPU_MAX_RESULTS)
-        self._on_gpu = device.type == "cuda" and not fast_scan and self._move_to(device)
+        self._on_gpu = device.type == "cuda" and self._move_to(device)
         if self._on_gpu and factory.endswith(("SQ8", "SQfp16", "Flat")):
             self._rescore = 0  # they are near exact, and the GPU need not wait for the host's keys
-        if fast_scan:
-            self._index = _FastScan(self._index)
 
     def _move_to(self, device: torch.device) -> bool:
+        """Whether the index then takes queries on the GPU."""
         faiss = _faiss()
         if not faiss.get_num_gpus():
             log.warning("faiss has no GPU support here, so it searches on the CPU.")
@@ -156,7 +129,8 @@ class FaissIndex:
         except RuntimeError as error:
             log.warning("faiss cannot put this index on a GPU, so it stays on the CPU: %s", error)
             return False
-        return True
+        # An index with a transform, such as OPQ, keeps that on the host, so queries go there.
+        return hasattr(self._index, "getDevice")
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         wanted = min(k * max(1, self._rescore), GPU_MAX_RESULTS)
@@ -167,12 +141,8 @@ class FaissIndex:
             found = self._index.search(queries.cpu().numpy(), wanted)
             distances, ids = (torch.from_numpy(array).to(queries.device) for array in found)
         if self._rescore:
-            rows = zip(
-                queries.split(RESCORE_ROWS), ids.clamp_min(0).split(RESCORE_ROWS), strict=True
-            )
-            distances = torch.cat([squared_distances(q, self.keys(i)) for q, i in rows])
-        nearest, places = distances.masked_fill(ids < 0, torch.inf).topk(k, largest=False)
-        return nearest.clamp_min(0), ids.gather(1, places)
+            return nearest_among(queries, ids, self.keys, k)
+        return distances.masked_fill(ids < 0, torch.inf).clamp_min(0), ids
 
     def keys(self, ids: Tensor) -> Tensor:
         return self._store.keys_at(ids.cpu().numpy()).to(ids.device)

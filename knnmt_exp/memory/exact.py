@@ -1,5 +1,6 @@
 """Exact search in torch: for small stores, growing ones and GPUs."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 from knnmt_exp.compute.kernels import frozen_linear, top_k
 
 QUERIES_AT_ONCE = 1_024
+MEASURED_AT_ONCE = 16  # queries, whose candidates' keys stay in the processor's cache
 
 
 def squared_distances(queries: Tensor, keys: Tensor) -> Tensor:
@@ -17,6 +19,18 @@ def squared_distances(queries: Tensor, keys: Tensor) -> Tensor:
     Taken from the differences: |q|² - 2q·k + |k|² can go negative near zero.
     """
     return torch.linalg.vector_norm(keys.sub_(queries[:, None]), dim=2).square_()
+
+
+def nearest_among(
+    queries: Tensor, candidates: Tensor, keys: Callable[[Tensor], Tensor], k: int
+) -> tuple[Tensor, Tensor]:
+    """The k nearest of each query's candidate rows, where -1 is none, with their distances."""
+    groups = zip(
+        *(each.split(MEASURED_AT_ONCE) for each in (queries, candidates.clamp_min(0))), strict=True
+    )
+    distances = torch.cat([squared_distances(some, keys(rows)) for some, rows in groups])
+    nearest, places = distances.masked_fill(candidates < 0, torch.inf).topk(k, largest=False)
+    return nearest, candidates.gather(1, places)
 
 
 class _Block:

@@ -1,6 +1,5 @@
 """Choosing an index from a store's size."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -15,12 +14,12 @@ from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.memory import approximate
 from knnmt_exp.memory.entries import Entries
 from knnmt_exp.memory.exact import ExactIndex
-from knnmt_exp.memory.inverted_lists import LISTS
+from knnmt_exp.memory.lists import layout
 from knnmt_exp.schema import settings
 
-EXACT = "exact"
-# Up to this many bytes of keys, exact search on a CPU is as fast as faiss.
-CPU_EXACT_BYTES = 2**23
+EXACT, LISTS = "exact", "lists"
+# Up to this many bytes of keys, exact search on a CPU costs little beside the model.
+CPU_EXACT_BYTES = 2**22
 GPU_CODE_BYTES = (64, 56, 48, 40, 32, 28, 24, 20, 16, 12, 8, 4, 3, 2, 1)
 
 
@@ -57,18 +56,23 @@ class IndexPlan:
             return self.factory
         if 2 * keys * width <= (self.gpu_bytes or CPU_EXACT_BYTES):
             return EXACT
-        lists = round(2 * math.sqrt(keys))
+        if not self.gpu_bytes:
+            return LISTS
+        lists = layout.lists_for(keys)
         if keys * width <= self.gpu_bytes:
             return f"IVF{lists},SQ8"
-        if self.gpu_bytes:
-            return f"IVF{lists},PQ{next(size for size in GPU_CODE_BYTES if width % size == 0)}np"
-        reduced = min(width, max(256, width // 2)) // 4 * 4
-        return f"PCAR{reduced},IVF{lists},PQ{reduced // 2}x4fs"
+        return f"IVF{lists},PQ{next(size for size in GPU_CODE_BYTES if width % size == 0)}np"
 
     def cost(self, keys: int, width: int, on_gpu: bool) -> Cost:
         factory = self.factory_for(keys, width)
         if factory == EXACT:
             return Cost(ram=0 if on_gpu else 6 * keys * width)  # in fp16, and packed in fp32
+        if factory == LISTS:
+            dimensions = layout.dimensions_for(width)
+            codes = (keys + layout.BLOCK * layout.lists_for(keys)) * (dimensions // 2 + 20)
+            return Cost(
+                disk=codes, ram=max(8 * dimensions * layout.sample_size(keys), codes + 32 * keys)
+            )
         index = approximate.empty_index(factory, width)
         codes = keys * approximate.code_bytes(index)
         sample = 10 * width * min(keys, approximate.training_keys(index))
@@ -76,7 +80,11 @@ class IndexPlan:
 
     def write(self, folder: Path, entries: Entries) -> None:
         factory = self.factory_for(len(entries), entries.width)
-        if factory != EXACT:
+        if factory == LISTS:
+            from knnmt_exp.memory.lists.building import write_lists  # numba is slow to import
+
+            write_lists(folder, entries)
+        elif factory != EXACT:
             approximate.write_index(folder, entries, factory)
         write_json(folder / "index.json", {"factory": factory})
 
@@ -90,8 +98,14 @@ def open_index(
 ) -> Index:
     """Open what `IndexPlan.write` left in `folder`."""
     factory = factory_in(folder)
-    if factory == EXACT:
+    # The lists are searched on the host, which a GPU with room for the keys need not wait for.
+    on_gpu = device.type == "cuda" and IndexPlan.on(device, "auto").factory_for(*entries.keys.shape)
+    if factory == EXACT or (factory == LISTS and on_gpu == EXACT):
         return ExactIndex(entries.keys, device)
+    if factory == LISTS:
+        from knnmt_exp.memory.lists.search import ListIndex
+
+        return ListIndex(folder, entries, wanted.probes, wanted.rescore)
     return approximate.FaissIndex(folder, factory, entries, wanted.probes, wanted.rescore, device)
 
 
@@ -99,4 +113,4 @@ def erasure_in_index(folder: Path, rows: np.ndarray) -> dict[str, tuple[np.ndarr
     """By file, where to write what so that the index holds nothing of these rows."""
     if factory_in(folder) == EXACT or len(rows) == 0:
         return {}
-    return {LISTS: approximate.erasure(folder, rows)}
+    return {layout.LISTS: layout.erasure(folder, rows)}

@@ -16,7 +16,7 @@ from knnmt_exp.formats.pair import Pair
 from knnmt_exp.memory import exported
 from knnmt_exp.memory.datastore import Datastore, read_header, write_datastore
 from knnmt_exp.memory.encoding import encode
-from knnmt_exp.memory.entries import Columns, Header
+from knnmt_exp.memory.entries import Columns, Entries, Header
 from knnmt_exp.memory.index import IndexSettings, open_index
 from knnmt_exp.memory.key_space import KeySpace
 from knnmt_exp.memory.shard import Shard
@@ -26,6 +26,7 @@ from knnmt_exp.nmt.model import Model
 
 # Rounding moves a key by less than this share of the scale, and a reviser by more.
 MOVED = 0.005
+SAMPLED_PAIRS = 32
 log = logging.getLogger(__name__)
 
 
@@ -79,21 +80,31 @@ def _convert(
             raise ValueError("its tokens do not fit its text, or model.prefix is not the store's")
         if old.keys.shape != (content.rows, model.width):
             raise ValueError("its keys do not fit its text")
-    shifts: list[np.ndarray] = []
 
     def blocks() -> Iterator[tuple[int, Columns]]:
         for first, block in content.blocks:
             if "keys" in block:
-                kept = old.keys[first : first + len(block["keys"])]
-                shifts.append(np.square(kept.astype(np.float32) - block["keys"]).sum(1))
-                block = {**block, "keys": kept}
+                block = {**block, "keys": old.keys[first : first + len(block["keys"])]}
             yield first, block
 
     with exported.new_part(target) as (draft, folder):
         entries = write_datastore(draft, replace(content, pairs=pairs, blocks=blocks()))
         exported.PLAN.write(draft, entries)
-    typical = np.median(np.concatenate(shifts)) if content.rows else 0
-    return folder, bool(typical > MOVED * (header.scale or 1))
+    return folder, bool(content.rows) and _moved(entries, model)
+
+
+def _moved(entries: Entries, model: Model) -> bool:
+    """Judged in fp32, since 8 bits move a key almost as far as the limit."""
+    exact = Model(model.checkpoint, model.direction, replace(model.runtime, precision="fp32"))
+    sentences, header = entries.sentences, entries.header
+    filled = np.flatnonzero(sentences.targets.lengths)
+    pairs = filled[:: -(-len(filled) // SAMPLED_PAIRS)].tolist()
+    sides = [[side[i] for i in pairs] for side in (sentences.sources, sentences.targets)]
+    shifts = [
+        (entries.keys_at(entries.rows_of([pairs[i]])) - forced.keys).square().sum(1).numpy()
+        for i, forced in exact.force(sides[0], sides[1], header.key_space.layer)
+    ]
+    return bool(np.median(np.concatenate(shifts)) > MOVED * (header.scale or 1))
 
 
 def _shard(folder: Path) -> Shard:

@@ -236,6 +236,19 @@ def floats(code: _Code, vector: Any) -> Any:
     return code.sitofp(vector, code.result.in_llvm)
 
 
+@_instruction(lambda vector: Vector(vector.lanes))
+def as_floats(code: _Code, vector: Any) -> Any:
+    """The same bits."""
+    return code.bitcast(vector, code.result.in_llvm)
+
+
+@_instruction(_first)
+def half_bytes(code: _Code, vector: Any, _high: Any) -> Any:
+    """The low (0) or high (1) four bits of every byte."""
+    shifted = code.lshr(vector, vector.type(4 * code.given[1].literal_value))
+    return code.and_(shifted, vector.type(0x0F0F0F0F))
+
+
 @_instruction(_first)
 def rounded(code: _Code, vector: Any) -> Any:
     return code.llvm(f"rint.v{vector.type.count}f32", vector.type, vector)

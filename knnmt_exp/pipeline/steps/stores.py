@@ -103,7 +103,7 @@ class TransformedStep(DatastoreStep):
 @dataclass(frozen=True)
 class IndexStep(Step[Path]):
     kind = "index"
-    version = 2
+    version = 3
     datastore: DatastoreStep
     plan: IndexPlan
 

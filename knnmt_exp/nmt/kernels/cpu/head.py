@@ -14,6 +14,7 @@ from torch import Tensor
 
 from knnmt_exp.compute.cpu.jit import inlined, kernel, padded
 from knnmt_exp.compute.cpu.products import BLOCK, STRIDE, TILE, pack, quantised, tile
+from knnmt_exp.compute.cpu.selection import insert, nothing_yet
 from knnmt_exp.compute.cpu.vectors import (
     WIDE,
     empty,
@@ -80,13 +81,11 @@ class ShortPrediction:
 
 @kernel
 def _shortlist(x: Any, n: int, panels: Any, terms: Any, weight: Any, bias: Any) -> Any:
-    best, tokens = empty((len(x), n), np.float32), empty((len(x), n), np.int64)
+    best, tokens = nothing_yet(len(x), n)
     # Gathers exp(logit - best[row, 0]) for the tokens that are not among the best.
     rest, spare = empty((len(x), WIDE), np.float32), empty((WIDE,), np.float32)
     for row in range(len(x)):
         store(rest, (row, 0), filled(0.0, WIDE))
-        for i in range(n):
-            best[row, i], tokens[row, i] = -np.inf, 0
     codes, ranges = quantised(x)
     for first in range(0, len(x), BLOCK):
         for panel in range(len(panels)):
@@ -98,8 +97,8 @@ def _shortlist(x: Any, n: int, panels: Any, terms: Any, weight: Any, bias: Any) 
     for row in range(len(x)):
         log_rest = best[row, 0] + np.log(total(load(rest, (row, 0), WIDE)))
         for i in range(n):
-            logit = _logit(x, row, tokens[row, i], weight, bias)
-            insert(best, tokens, row, i, logit, tokens[row, i])
+            token = max(0, tokens[row, i])  # states that are not finite leave a place empty
+            insert(best, tokens, row, i, _logit(x, row, token, weight, bias), token)
         mass = np.exp(log_rest - best[row, 0])
         for i in range(n):
             mass += np.exp(best[row, i] - best[row, 0])
@@ -126,15 +125,6 @@ def _screen(
         store(rest, (row, 0), rescaled + exp(load(spare, (0,), WIDE) - best[row, 0]))
     elif lanes_above(logits, top - np.float32(NEGLIGIBLE)):
         store(rest, (row, 0), load(rest, (row, 0), WIDE) + exp(logits - top))
-
-
-@inlined
-def insert(values: Any, ids: Any, row: int, place: int, value: float, identifier: int) -> None:
-    """Put a value in a row that is in descending order up to `place`, which it overwrites."""
-    while place and values[row, place - 1] < value:
-        values[row, place], ids[row, place] = values[row, place - 1], ids[row, place - 1]
-        place -= 1
-    values[row, place], ids[row, place] = value, identifier
 
 
 @inlined
