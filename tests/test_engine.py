@@ -24,12 +24,13 @@ from knnmt_exp.nmt.tokenizer import UNKNOWN
 from tests.memories import saved
 
 LACKING = "{}<§Ö"
-TOKENIZER = SimpleNamespace(
-    cannot_read=LACKING.count,
-    cannot_write=LACKING.count,
-    encode_targets=lambda words: [[*([word] if word == "files" else word), None] for word in words],
-    pieces=list,
-)
+
+
+class GappedTokenizer:
+    cannot_read = cannot_write = LACKING.count
+    raw = SimpleNamespace(get_vocab=lambda: ["▁files", "▁geöffnet"])
+
+
 WORDS = {"file": "Datei", "files": "Dateien", "open": f"{UNKNOWN}ffne", "save": "sichere"}
 
 
@@ -61,7 +62,7 @@ def translator(
     stored = [Pair(*pair) for pair in pairs]
     drafter = Drafter(
         Scripted(rule, alone or rule, **options),
-        Spelling(TOKENIZER, map(Edited, stored)),
+        Spelling(GappedTokenizer(), map(Edited, stored)),
         lambda _: [(pair, 1.0) for pair in stored],
         tgt,
         Glossary((Pair(*term) for term in terms), "en", tgt),
@@ -221,6 +222,29 @@ def test_what_no_attempt_keeps_in_place_is_drafted_in_pieces_and_flagged():
 def test_what_cannot_be_kept_is_left_untranslated(source, rule, problem):
     text, origin, found = outcome(source, rule)
     assert (text, origin) == (source, "untranslated") and problem in found
+
+
+def test_a_capital_that_the_tokenizer_lacks_is_told_from_its_vocabulary():
+    assert outcome("gap", lambda _: f"{UNKNOWN}ffnung", pairs=()).text == "Öffnung"
+
+
+def test_a_word_on_which_the_model_loops_is_shown_as_a_sentence():
+    assert outcome("file", lambda text: "Datei." if text == "File." else "").text == "Datei"
+
+
+def test_the_names_of_arguments_are_translated_as_the_memory_has_them():
+    pairs = [(f"-{key} FILE", f"-{key} DATEI") for key in "abc"]
+    found = outcome("  --to=FILE  save FILE_NAME", pairs=pairs)
+    assert found.text == "  --to=DATEI  sichere FILE_NAME"
+
+
+def test_a_description_is_drafted_behind_its_option_if_the_memory_has_such_rows():
+    pairs = [(f"-{key}  file", f"-{key}  Datei") for key in "abc"]
+    rows = {"-x save file": "-x Datei sichern", "-y save file": "Datei -y sichern"}
+    found = outcome(
+        "-x  save file\n-y  save file", lambda text: rows.get(text, german(text)), pairs
+    )
+    assert found.text == "-x  Datei sichern\n-y  sichere Datei"
 
 
 def test_a_translation_that_was_cut_short_is_not_used():

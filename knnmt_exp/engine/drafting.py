@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from knnmt_exp.decoding.translator import Translation, Translator
 from knnmt_exp.engine.checks import NUMBER, UNIT, Problem, Severity, echoes, problem_of
 from knnmt_exp.engine.glossary import Glossary, Term, problem_with
-from knnmt_exp.engine.labels import tidied
+from knnmt_exp.engine.labels import capitalised, split_ending, tidied
 from knnmt_exp.engine.masking import Masked, Part
 from knnmt_exp.engine.placeholders import PROTECTED, has_words, outside, replaced
 from knnmt_exp.engine.spelling import Spelling
@@ -25,6 +25,7 @@ class Attempt(NamedTuple):
     hidden: tuple[re.Pattern[str], ...]
     mark: str = "X{}"
     terms: Literal["left", "hinted", "written in", "hidden"] = "written in"
+    as_sentence: bool = False  # on a bare word or fragment, a model may loop or only copy
 
 
 ATTEMPTS = (
@@ -34,8 +35,10 @@ ATTEMPTS = (
     Attempt(True, (PROTECTED,)),
     Attempt(True, (PROTECTED, _QUANTITY)),
     Attempt(True, (PROTECTED,), "70{}"),
+    Attempt(True, (PROTECTED,), as_sentence=True),
     Attempt(False, (_ONLY_MASKED,)),
     Attempt(False, (PROTECTED,)),
+    Attempt(False, (PROTECTED,), as_sentence=True),
     Attempt(True, (PROTECTED,), terms="hidden"),
     Attempt(False, (PROTECTED, _QUANTITY), "[{}]", "hidden"),
     Attempt(False, (PROTECTED, _QUANTITY), "X{}", "hidden"),
@@ -110,6 +113,8 @@ class Drafter:
         parts = forms if attempt.terms == "hidden" else []
         if attempt.terms in ("hinted", "written in"):
             sentence = replaced(sentence, forms)
+        if attempt.as_sentence:
+            sentence = capitalised(split_ending(sentence)[0]) + ("?" if "?" in sentence else ".")
         patterns = attempt.hidden
         if PROTECTED in patterns and (lacking := self.spelling.damaged_words(sentence)):
             patterns += (lacking,)

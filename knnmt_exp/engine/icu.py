@@ -53,6 +53,8 @@ def _branch(tokens: Iterator[Token], translate: Callable[[str], str], doubles: b
             pieces.append(argument if re.fullmatch(r"\{\w++\}", argument) else hide(argument))
     text = re.sub(rf"{_COUNT}(?=\w)", lambda _: hide("#"), "".join(pieces))  # as in #th
     text = translate(text).replace(_COUNT, "#")
+    if sorted(map(int, INLINE_TAG.findall(text))) != list(range(1, len(hidden) + 1)):
+        raise SyntaxError("an argument did not survive")
     # An apostrophe before an argument would quote it.
     text = re.sub("'" if doubles else "'(?=[{#⟦]|$)", "''", text)
     return INLINE_TAG.sub(lambda tag: hidden[int(tag[1]) - 1], text)

@@ -120,5 +120,6 @@ def tidied(source: str, draft: str, language: str) -> str:
     """With the source's first capital and ending, and no accelerator from a stored pair."""
     for marker in "&_":
         draft = draft if marker in source else without_marker(draft, marker)
+    draft = draft.lstrip("-,;: ") if source[:1].isalnum() else draft
     is_capital = source[:1].isupper() and not PROTECTED.match(source)
     return ending_as(source, capitalised(draft) if is_capital else draft, language)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 
 import sentencex
@@ -33,7 +34,7 @@ class Layout:
 
     language: str
     stored: Callable[[str], str | None]
-    drafted: Callable[[str], str]
+    drafted: Callable[[str, str], str]  # from a sentence, and any option that it describes
 
     def translated(self, text: str) -> str:
         if _IN_BRACKETS.fullmatch(text) and self.stored(text) is None:  # as in <none>
@@ -54,20 +55,23 @@ class Layout:
         spans = [gap.span() for gap in _GAP.finditer(blanked(text, PLACEHOLDER))]
         pieces = _cut(text, spans)
         cells, gaps, written, first = pieces[::2], [*pieces[1::2], ""], [], 0
+        usage = ""
         for number, gap in enumerate(gaps):
             if gap and _goes_on(text, spans[number], cells[number + 1], gaps[number + 1]):
                 continue
             lines, breaks = cells[first : number + 1], gaps[first:number]
             if len(lines) == 1 and _is_usage(lines[0], gap):
                 written += [lines[0], gap]
+                usage = f"{usage} {lines[0]}"[-LONG:].lstrip()
             else:
-                paragraph = self._within(" ".join(lines), self._sentences)
+                paragraph = self._within(" ".join(lines), partial(self._sentences, usage=usage))
                 wraps = [each for each in breaks if "\n" in each]
                 written += [rewrapped(paragraph, lines, wraps), gap]
+                usage = ""
             first = number + 1
         return "".join(written)
 
-    def _sentences(self, text: str) -> str:
+    def _sentences(self, text: str, usage: str) -> str:
         bullet = _BULLET.match(text)
         start = bullet.end() if bullet else 0
         pieces = [
@@ -75,7 +79,9 @@ class Layout:
             for piece in _cut(text[start:], _ends(text[start:], self.language))
             for each in _shortened(piece)
         ]
-        return text[:start] + "".join(self._within(piece, self.drafted) for piece in pieces)
+        first = self._within(pieces[0], lambda sentence: self.drafted(sentence, usage))
+        rest = (self._within(piece, lambda each: self.drafted(each, "")) for piece in pieces[1:])
+        return "".join([text[:start], first, *rest])
 
 
 def _core(text: str) -> tuple[int, int]:

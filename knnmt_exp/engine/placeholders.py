@@ -13,8 +13,8 @@ _CONVERSION = rf"{_WIDTH}(?:(?:hh|ll|[hlLjzt])?[diouxXeEfFgGcrsp@]|<PRI\w++>)"
 _ATTRIBUTE = r"""\s++[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))?+"""
 # With words and no "=", as in <enter a name>, it is text.
 TAG = (
-    r"<(?:code|tt|kbd|samp|var)>[^<]*+</\w++>|⟦\d{1,9}⟧"
-    rf"|</?\w[\w:.-]*+(?=\s*+/?>|[^<>=]*+=)(?:{_ATTRIBUTE})*+\s*+/?>"
+    r"<(?:code|tt|kbd|samp|var)>[^<]*+</\w++>|⟦\d{1,9}⟧|\x1b\[[\d;]*+m|\*\*"
+    rf"|</?(?!PRI[diouxX])\w[\w:.-]*+(?=\s*+/?>|[^<>=]*+=)(?:{_ATTRIBUTE})*+\s*+/?>"
 )
 # These take their meaning from their order. The %i of "5%ige" is no placeholder.
 _BY_ORDER = rf"(?!(?<=\d)%[a-z]{{2}})%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}"

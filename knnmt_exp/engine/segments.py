@@ -12,7 +12,7 @@ from knnmt_exp.engine.glossary import problem_with
 from knnmt_exp.engine.labels import Label
 from knnmt_exp.engine.layout import Layout
 from knnmt_exp.engine.matching import exact_match
-from knnmt_exp.engine.placeholders import blanked, has_words
+from knnmt_exp.engine.placeholders import blanked, has_words, same_arguments
 from knnmt_exp.formats.pair import Outcome, Pair, Segment
 
 _SENTENCE = re.compile(r"\w(?: [a-z]++,?){3}")  # and so no name, which may well stay as it is
@@ -27,13 +27,14 @@ class SegmentTranslator:
     language: str  # of the sources
 
     def translate(self, segments: Sequence[Segment]) -> list[Outcome]:
-        """A first pass finds the sentences to draft, so that the model gets them all at once."""
-        passes = {segment: _Pass(self, segment, {}) for segment in segments}
-        outcomes = {segment: each.outcome() for segment, each in passes.items()}
-        drafts = self.drafter.drafts([text for each in passes.values() for text in each.undrafted])
-        for segment, first in passes.items():
-            if first.undrafted:
-                outcomes[segment] = _Pass(self, segment, drafts).outcome()
+        """A pass finds the sentences that it lacks, so that the model gets them all at once."""
+        drafts: dict[str, Draft] = {}
+        outcomes, waiting = {}, list(dict.fromkeys(segments))
+        while waiting:
+            passes = [_Pass(self, segment, drafts) for segment in waiting]
+            outcomes.update({each.segment: each.outcome() for each in passes})
+            drafts |= self.drafter.drafts([text for each in passes for text in each.undrafted])
+            waiting = [each.segment for each in passes if each.undrafted]
         return [outcomes[segment] for segment in segments]
 
 
@@ -58,14 +59,18 @@ class _Pass:
                 else layout.translated(source)
             )
         except SyntaxError as error:
-            return Outcome(
-                source, "untranslated", f"it is not an ICU message that we can read: {error}"
-            )
+            return Outcome(source, "untranslated", f"its ICU syntax cannot be kept: {error}")
         origins = {piece.origin for piece in self.pieces}
         if "untranslated" in origins:
             return next(p for p in self.pieces if p.origin == "untranslated")._replace(text=source)
         if text == source and "model" in origins and _SENTENCE.search(blanked(text)):
             return Outcome(source, "untranslated", "the model left it in the source language")
+        # Each piece has been checked, but a stored one may number its arguments.
+        is_one_match = origins == {"memory"} and len(self.pieces) == 1
+        if not (is_one_match or icu.is_message(source) or same_arguments(source, text)):
+            return Outcome(source, "untranslated", "a placeholder did not survive")
+        if "model" in origins and not icu.is_message(source):
+            text = self.owner.drafter.typography.with_names(source, text)
         doubts = [piece.problem for piece in self.pieces if piece.problem]
         if limit is not None and len(text) > limit:
             doubts.append(f"it has {len(text)} characters, and the limit is {limit}")
@@ -86,7 +91,16 @@ class _Pass:
             self.pieces.append(found._replace(problem=found.problem or missed))
         return found.text if found else None
 
-    def _drafted(self, sentence: str) -> str:
+    def _drafted(self, sentence: str, usage: str) -> str:
+        if usage and has_words(sentence) and self.owner.drafter.typography.has_help_rows:
+            # The memory's keys were made with the option before its description.
+            row = f"{usage} {sentence}"
+            if row not in self.drafts:
+                self.undrafted.append(row)
+                return sentence
+            if description := _description(self.drafts[row], usage):
+                self.pieces.append(Outcome(description, "model"))
+                return description
         label = Label.of(
             unicodedata.normalize("NFC", sentence), self.owner.drafter.spelling.is_word
         )
@@ -100,3 +114,10 @@ class _Pass:
             Outcome(draft.text, "untranslated" if failed else "model", draft.problem.reason)
         )
         return label.dressed(draft.text)
+
+
+def _description(row: Draft, usage: str) -> str:
+    """What follows the usage in a sound draft. The usage's names in capitals may have changed."""
+    *start, rest = row.text.split(" ", usage.count(" ") + 1)
+    ours, theirs = ([c for c in text if not c.isupper()] for text in (usage, " ".join(start)))
+    return rest if ours == theirs and not row.problem.severity and has_words(rest) else ""

@@ -5,7 +5,7 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from knnmt_exp.memory.texts import Edited
@@ -45,23 +45,17 @@ class Spelling:
 
     def is_word(self, text: str) -> bool:
         """Whether it is common enough to be a single token."""
-        return len(self._pieces(text)) == 1
-
-    def _pieces(self, word: str) -> list[str]:
-        pieces = self._tokenizer.pieces(self._tokenizer.encode_targets([word])[0][:-1])
-        return [piece.strip() for piece in pieces if piece.strip()]
+        return f" {text} " in _tokens(self._tokenizer)
 
     def _with_capital(self, gapped: str) -> str:
-        """A tokenizer may lack Ä and still know "änderung", far better than "önderung"."""
+        """A tokenizer may lack Ä and still have "Veränderung", and nothing like "önder"."""
         if not (gapped[0] == UNKNOWN and gapped[1:].isalpha()):
             return gapped
-        lengths = {
-            capital: len(self._pieces(capital.lower() + gapped[1:])[0])
-            for capital in _CAPITALS
-            if self._cannot_write(capital) and not self._cannot_write(capital.lower())
-        }
-        known = [capital for capital, length in lengths.items() if length > 2]
-        return known[0] + gapped[1:] if len(known) == 1 else gapped
+        capitals, tokens = list(filter(self._cannot_write, _CAPITALS)), _tokens(self._tokenizer)
+        for length in range(min(len(gapped), 10), 3, -1):
+            if known := [each for each in capitals if each.lower() + gapped[1:length] in tokens]:
+                return known[0] + gapped[1:] if len(known) == 1 else gapped
+        return gapped
 
     def restore(self, translation: str, source: str) -> str:
         """A gap that nothing can fill stays."""
@@ -92,6 +86,12 @@ class Spelling:
                     if gapped != word:
                         found.setdefault(unicodedata.normalize("NFKC", gapped), []).append(word)
         return found
+
+
+@lru_cache(maxsize=4)
+def _tokens(tokenizer: Tokenizer) -> str:
+    """Its whole vocabulary, between spaces."""
+    return " ".join(["", *tokenizer.raw.get_vocab(), ""]).replace("▁", "").replace("</w>", "")
 
 
 def _is_rewritten(character: str) -> bool:

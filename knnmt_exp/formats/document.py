@@ -28,6 +28,7 @@ class Document(ABC):
         self, outcomes: Sequence[Outcome], notes: Sequence[str] = ()
     ) -> tuple[bytes, list[Outcome]]:
         """The new file, and the outcomes less any that the format could not take."""
+        notes = ["".join(filter(str.isprintable, note)) for note in notes]
         return self._filled(outcomes, notes or [""] * len(outcomes))
 
     @abstractmethod

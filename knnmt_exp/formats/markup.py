@@ -69,7 +69,7 @@ def serialised(root: Element, original: str) -> bytes:
 
 
 def name_of(element: Element) -> str:
-    return etree.QName(element).localname if isinstance(element.tag, str) else ""
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 
 def sibling_named(element: Element, name: str) -> Element:

@@ -202,6 +202,9 @@ def _for_target(path: Path, reading: Reading) -> Any:
     catalog = _read_po(path, reading.encoding)
     if (language := _language(catalog)) and not same_language(reading.tgt, language):
         raise UserError(f"{path} is a catalog for {language}, and data.tgt is {reading.tgt}.")
+    for unit in catalog.units:
+        if unit.hasplural() and not isinstance(unit.msgstr, dict):  # a msgstr with no slot
+            unit.target = _forms(unit.target)
     return catalog
 
 
@@ -241,7 +244,7 @@ def _with_work_of(old: Any, new: Any) -> Any:
     new.othercomments = list(dict.fromkeys([*old.othercomments, *new.othercomments]))
     if not any(_forms(old.target)):
         return new
-    if old.hasplural() == new.hasplural():
+    if isinstance(old.msgstr, dict) == new.hasplural():
         new.msgstr = old.msgstr  # as it was written, with any rare escape
         new._invalidate_target_cache()
     else:

@@ -28,7 +28,7 @@ SEPARATORS = "\t;,|"
 _QUOTED = r'"(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"'
 _FROM_SPREADSHEET = re.compile(rf'(?:(?:{_QUOTED}|[^"\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 # Where rows were typed below a spreadsheet's, only a cell that needs its quotes is quoted.
-_MIXED_CELL = r'(?:"(?=[^"\t]*?(?:""|\n))((?:[^"\t]|"")*+)"|([^\t{0}]*?))(\t|\r*{0}|\Z)'
+_MIXED_CELL = r'(?:"(?=[^"\t]*?(?:""|\n))((?:[^"\t]|"")*+)"(?:\r(?=\n))?|([^\t{0}]*+))(\t|{0}|\Z)'
 
 
 def entries(path: Path, reading: Reading) -> Iterator[Entry]:
@@ -62,7 +62,7 @@ def _quoted_rows(text: str, separator: str) -> Iterator[Row]:
 def _typed_rows(text: str) -> Iterator[Row]:
     row = []
     for cell in re.finditer(_MIXED_CELL.format("\n" if "\n" in text else "\r"), text):
-        row.append(cell[2] if cell[1] is None else cell[1].replace('""', '"'))
+        row.append(cell[2].rstrip("\r") if cell[1] is None else cell[1].replace('""', '"'))
         if cell[3] != "\t":
             yield row
             row = []

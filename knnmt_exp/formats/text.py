@@ -47,7 +47,7 @@ def decode(raw: bytes, name: Path | str, encoding: str) -> str:
         ) from None
     if "\0" in text:
         raise UserError(
-            f"{name} is not {encoding} text. If it is UTF-16, set data.encoding=utf-16 for a "
+            f"{name} holds a NUL character. If it is UTF-16, set data.encoding=utf-16 for a "
             "corpus, or input_encoding=utf-16 for a file to translate."
         )
     return text

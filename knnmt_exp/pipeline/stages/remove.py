@@ -51,7 +51,7 @@ class Remove(Changing):
         if staying := result.get("staying"):
             pairs = self._named()[0]
             lines.append("The addition is undone. What the store held before it stays:")
-            lines += [f"  {pairs[n - 1].source} → {pairs[n - 1].target}" for n in staying]
+            lines += [f"  {pairs[n - 1].source} -> {pairs[n - 1].target}" for n in staying]
             lines.append("To erase that too, run this command again, or name it in plain text.")
         return "\n".join(lines)
 
