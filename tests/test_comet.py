@@ -1,5 +1,6 @@
 import json
 import subprocess
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,28 @@ def test_comet_is_never_given_lists_of_different_lengths():
 def test_a_failing_comet_is_a_user_error():
     with pytest.raises(UserError, match="COMET could not score"):
         comet_scores(CometSettings(command="false"), ["a"], [["a"]], ["a"])
+
+
+STAND_IN = """
+from types import SimpleNamespace
+def download_model(name):
+    return f"{name}.ckpt"
+def load_from_checkpoint(path):
+    assert path == "Unbabel/wmt22-comet-da.ckpt"
+    def predict(samples, **options):
+        return SimpleNamespace(scores=[float(s["src"] + s["mt"] + s["ref"]) for s in samples])
+    return SimpleNamespace(predict=predict)
+"""
+
+
+def test_comets_own_parser_is_never_run(tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    (next(tmp_path.glob("lib/*/site-packages")) / "comet.py").write_text(STAND_IN)
+    command = tmp_path / "bin" / "comet-score"
+    command.write_text("#!/bin/sh\nexit 1\n")
+    command.chmod(0o755)
+    found = comet_scores(CometSettings(command=str(command)), "12", ["34", "56"], "78")
+    assert found.tolist() == [[137, 248], [157, 268]]
 
 
 @pytest.mark.comet

@@ -35,6 +35,15 @@ def require_comet(comet: CometSettings) -> None:
         raise UserError(f"comet.model={comet.model} is missing. Name a .ckpt file or a hub model.")
 
 
+def _program(comet: CometSettings) -> list[str]:
+    """Our script, where the command is an environment's own. A wrapper is run as it is."""
+    command = Path(shutil.which(comet.command) or comet.command).resolve()
+    python = command.with_name("python")
+    if command.name == "comet-score" and python.exists():
+        return [str(python), "-I", str(Path(__file__).with_name("comet_script.py"))]
+    return [comet.command]
+
+
 def comet_scores(
     comet: CometSettings,
     sources: Sequence[str],
@@ -55,15 +64,15 @@ def comet_scores(
 
         files = [written(f"system{i}", hypotheses) for i, hypotheses in enumerate(systems)]
         output = Path(name, "scores.json")
-        command = [comet.command, "--model", comet.model, "--gpus", str(int(on_gpu)), "--quiet"]
+        command = [*_program(comet), "--model", comet.model, "--gpus", str(int(on_gpu)), "--quiet"]
         command += ["-s", written("sources", sources), "-r", written("references", references)]
         command += ["--to_json", str(output), "-t", *files]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode or not output.exists():
             reason = done.stderr.strip().rpartition("\n")[2]
             raise UserError(
-                f"COMET could not score with {comet.model}: {reason}\nCheck the model's name and "
-                "that it can be downloaded. The translations are cached for the next try."
+                f"COMET could not score with {comet.model}: {reason}\nThe translations are "
+                "cached for the next try."
             )
         scored = json.loads(output.read_bytes())
     return np.array([[sentence["COMET"] for sentence in scored[file]] for file in files])
