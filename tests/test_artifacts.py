@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from knnmt_exp.artifacts.budget import Cost
+from knnmt_exp.artifacts.budget import Cost, available_ram
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.housekeeping import PruneSettings, contents, export, prune
 from knnmt_exp.artifacts.step import Step
@@ -148,3 +148,26 @@ def test_using_an_artefact_makes_it_recent_again(tmp_path):
         os.utime(lease, (0, 0))
     load(tmp_path, Note("used"))
     assert [gone.name for gone in prune(tmp_path, PruneSettings())] == ["forgotten"]
+
+
+@pytest.mark.parametrize(
+    ("listing", "folder", "limit", "usage", "prefix"),
+    [
+        ("0::/job/step", "job", "max", "current", ""),
+        ("5:cpu:/\n4:memory:/job/step", "memory/job", "limit_in_bytes", "usage_in_bytes", "total_"),
+    ],
+)
+def test_a_containers_limit_counts(listing, folder, limit, usage, prefix, tmp_path):
+    group = tmp_path / "sys/fs/cgroup" / folder
+    files = {
+        tmp_path / "proc/self/cgroup": listing,
+        group / "step" / f"memory.{limit}": "max",
+        group / f"memory.{limit}": "1000",
+        group / f"memory.{usage}": "700",
+        group / "memory.stat": f"anon 450\n{prefix}active_file 50\n{prefix}inactive_file 200",
+    }
+    assert available_ram(tmp_path) > 10**6
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")
+    assert available_ram(tmp_path) == 550
