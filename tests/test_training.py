@@ -1,8 +1,10 @@
 import json
+import multiprocessing
 import signal
 
 import pytest
 import torch
+from joblib.externals import loky
 from safetensors.torch import load_file
 
 from knnmt_exp import pipeline
@@ -78,9 +80,15 @@ def test_fine_tuning_lowers_the_dev_loss(configure, precision):
     assert losses == sorted(losses, reverse=True)
 
 
-def test_two_processes_average_their_gradients(tmp_path):
+def test_two_processes_average_their_gradients_even_in_a_joblib_worker(tmp_path):
     walker = Walker([1.0, 2.0])
-    fit(walker, 1, 2, Runtime(), tmp_path)
+    multiprocessing.set_start_method(
+        loky.backend.get_context("loky").get_start_method(), force=True
+    )
+    try:
+        fit(walker, 1, 2, Runtime(), tmp_path)
+    finally:
+        multiprocessing.set_start_method(None, force=True)
     assert walker.weight.item() == 1.5  # one process would take two steps and reach 3
 
 

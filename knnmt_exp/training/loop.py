@@ -2,9 +2,11 @@
 
 import logging
 import math
+import multiprocessing
 import signal
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -146,7 +148,7 @@ def fit(
         logging.getLogger(name).setLevel(logging.ERROR)
     if last.exists():
         log.info("Resuming from %s", last)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _standard_start_method():
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = lightning.Trainer(
             accelerator=runtime.device.type,
@@ -179,6 +181,18 @@ def fit(
         raise UserError("Training diverged: the loss is not finite. Lower the learning rate.")
     learner.cpu().load_state_dict(_read(best if learner.has_dev else last)["state_dict"])
     return history
+
+
+@contextmanager
+def _standard_start_method() -> Iterator[None]:
+    """A spawned process is told its parent's start method, and has never heard of joblib's."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    if method not in (None, *multiprocessing.get_all_start_methods()):
+        multiprocessing.set_start_method("spawn", force=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method(method, force=True)
 
 
 def _finite(losses: dict[str, float]) -> bool:
