@@ -1,7 +1,8 @@
 PYTHON ?= python3
 TORCH_CPU := torch==2.13.0+cpu
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null)
-FAISS ?= $(if $(HAS_GPU),gpu,cpu)
+# faiss-gpu has wheels for x86-64 only.
+FAISS ?= $(if $(and $(HAS_GPU),$(filter x86_64,$(shell uname -m))),gpu,cpu)
 RUN := .venv/bin/python -m knnmt_exp
 SWEEPS := $(patsubst conf/sweep/%.yaml,sweep-%,$(wildcard conf/sweep/*.yaml))
 
@@ -41,7 +42,7 @@ test-comet: install comet
 
 # A short demo and a translation, from a new environment outside the checkout.
 # FROM=git+file://localhost$PWD checks an installation from git instead.
-test-wheel: private ELSEWHERE := $(shell mktemp -du)
+ELSEWHERE := $(shell mktemp -du)
 test-wheel: install
 	.venv/bin/hatchling build -t wheel -d $(ELSEWHERE)
 	$(call new_environment,$(ELSEWHERE)/venv)
