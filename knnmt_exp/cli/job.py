@@ -53,8 +53,11 @@ def _tracked(job: Job[Any], command: Command) -> Result:
     overruled = [axis for axis in (sweep["axes"] if sweep else ()) if axis.startswith("knn.")]
     if wanted.tune.use and overruled:
         raise UserError(f"tune.use=true would overrule the swept {overruled[0]}. Drop one of them.")
+    # Text for people has no scores to track, and wandb would take a quarter of a short job.
+    is_tracked = not job.prints_text or sweep or wanted.names("wandb", "wandb.mode")
+    unseen = replace(wanted, wandb=replace(wanted.wandb, mode="disabled"))
     with (
-        tracked(command.stage, wanted, sweep) as report_to_wandb,
+        tracked(command.stage, wanted if is_tracked else unseen, sweep) as report_to_wandb,
         share_of_machine(HydraConfig.get(), wanted.runtime) as runtime,
     ):
         set_up_process(runtime)

@@ -56,6 +56,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     def in_turn(signature: Any) -> Any:
         """Parallel jobs wait for the first, as numba's cache has no lock of its own."""
         with lock(Path(compiled.stats.cache_path, "kernels.lock")):
+            if not any(Path(compiled.stats.cache_path).glob(f"*.{function.__qualname__}-*")):
+                _announce_compiling()
             return compile_or_load(signature)
 
     compiled.compile = in_turn
@@ -66,6 +68,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 def _building_blocks() -> str:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
+@cache
+def _announce_compiling() -> None:
+    log.info("Compiling kernels for this processor, once")
 
 
 @cache
