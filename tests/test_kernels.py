@@ -11,7 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knnmt_exp.compute.runtime import CPU, Runtime, RuntimeSettings, has_kernels, resolve
+from knnmt_exp.compute.runtime import Runtime, RuntimeSettings, resolve
 from knnmt_exp.decoding.translator import SearchSettings, Translator
 from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.kernels import kernels_for
@@ -21,7 +21,6 @@ from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.model import Model
 from tests import tiny
 
-pytestmark = pytest.mark.skipif(not has_kernels(CPU), reason="this processor has only torch's form")
 SOURCES, TARGETS = zip(*tiny.pairs(7, seed=5), strict=True)
 ORACLE = TorchKernels(Runtime())
 
@@ -146,17 +145,31 @@ def start(script, folder, **environment):
 
 EXTREMES = """
 import numpy as np
+from knnmt_exp.compute.cpu.jit import FEATURES, kernel
 from knnmt_exp.compute.cpu.products import Int8Linear
+from knnmt_exp.compute.cpu.vectors import load, store
+
+@kernel
+def through_fp16(x, halves):
+    store(halves, (0,), load(x, (0,), 4))
+    store(x, (0,), load(halves, (0,), 4))
+
+x = np.array([-65504, 0, 1e-6, 0.7], np.float32)
+expected = x.astype(np.float16)
+through_fp16(x, np.empty(4, np.uint16))
 weight = np.array([[1, 1], [-1, -1], [1, -1], [1, 0.01]], np.float32).repeat(32, 0).reshape(4, 64)
-print(*Int8Linear(weight)(np.ones((1, 64), np.float32))[0])
+print("avx2" in FEATURES, (x == expected).all(), *Int8Linear(weight)(np.ones((1, 64), "f"))[0])
 """
 
 
 @pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs x86")
-def test_the_largest_products_do_not_saturate_without_vnni(tmp_path):
-    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+f16c"}
-    printed, _ = start(EXTREMES, tmp_path, **avx2).communicate()
-    np.testing.assert_allclose([*map(float, printed.split())], [64, -64, 0, 32.32], atol=0.6)
+@pytest.mark.parametrize(("processor", "avx2"), [("haswell", "True"), ("generic", "False")])
+def test_older_processors_get_the_extremes_right(processor, avx2, tmp_path):
+    (tmp_path / "extremes.py").write_text(EXTREMES)
+    job = start("import extremes", tmp_path, NUMBA_CPU_NAME=processor, NUMBA_CPU_FEATURES="")
+    has_avx2, converts, *products = job.communicate()[0].split()
+    assert (has_avx2, converts) == (avx2, "True")
+    np.testing.assert_allclose([*map(float, products)], [64, -64, 0, 32.32], atol=0.6)
 
 
 def test_parallel_jobs_compile_once_where_the_source_folder_takes_no_cache(tmp_path):

@@ -64,11 +64,8 @@ def resolve(wanted: RuntimeSettings) -> Runtime:
             )
         device = torch.device("cuda", device.index or 0)
     threads = torch.get_num_threads() if wanted.threads == "auto" else wanted.threads
-    if wanted.precision == "int8" and not has_kernels(device):
-        raise UserError(
-            "runtime.precision=int8 needs a CPU, with AVX2 or of 64-bit ARM. Try "
-            "runtime.precision=auto or runtime.device=cpu."
-        )
+    if wanted.precision == "int8" and device != CPU:
+        raise UserError("runtime.precision=int8 is for CPUs. Drop it, or set runtime.device=cpu.")
     fastest: Precision = "int8" if _has(device, "avx2") else _fastest_in_torch(device)
     return Runtime(fastest if wanted.precision == "auto" else wanted.precision, device, threads)
 
@@ -83,13 +80,8 @@ def set_up_process(wanted: RuntimeSettings) -> None:
     release_freed_memory()  # what an earlier job freed must count as available
 
 
-def has_kernels(device: torch.device) -> bool:
-    """Whether our own kernels run on it. They need to convert fp16."""
-    return _has(device, "avx2") or (device == CPU and platform.machine() in ("arm64", "aarch64"))
-
-
 def _has(device: torch.device, feature: str) -> bool:
-    return device == CPU and bool(torch.cpu.get_capabilities().get(feature))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get(feature))
 
 
 def _fastest_in_torch(device: torch.device) -> Precision:

@@ -7,21 +7,39 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
-from numba.core.codegen import get_host_cpu_features
+from numba.core.codegen import get_host_cpu_features, initialize_llvm
 
 from knnmt_exp.artifacts.locks import lock
 
 log = logging.getLogger(__name__)
 
-# What numba compiles for. NUMBA_CPU_FEATURES can make it less than the processor has.
-_TARGET = numba.config.CPU_FEATURES
-FEATURES = {
-    flag[1:]
-    for flag in (get_host_cpu_features() if _TARGET is None else _TARGET).split(",")
-    if flag.startswith("+")
-}
+_SIGNS = {"avx2": "vpsllvd", "f16c": "vcvtph2ps"}
+_PROBE = """define <8 x i32> @probe(<8 x half> %h, <8 x i32> %i) {
+    %wide = fpext <8 x half> %h to <8 x float>
+    %bits = bitcast <8 x float> %wide to <8 x i32>
+    %shifted = shl <8 x i32> %i, %bits
+    ret <8 x i32> %shifted
+}"""
+
+
+def _features() -> set[str]:
+    """What numba compiles for. Its settings can make that less than the processor has."""
+    name, flags = numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    flags = get_host_cpu_features() if flags is None else flags
+    listed = {flag[1:] for flag in flags.split(",") if flag.startswith("+")}
+    if name is None:
+        return listed
+    # A processor's name implies features, which only its code shows.
+    initialize_llvm()
+    machine = llvm.Target.from_default_triple().create_target_machine(name, flags)
+    code = machine.emit_assembly(llvm.parse_assembly(_PROBE))
+    return listed | {feature for feature, sign in _SIGNS.items() if sign in code}
+
+
+FEATURES = _features()
 _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},

@@ -5,6 +5,7 @@ is the same everywhere. Nothing here checks bounds. An array of uint16 holds fp1
 """
 
 import operator
+import platform
 from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
@@ -20,8 +21,10 @@ from knnmt_exp.compute.cpu.jit import FEATURES, inlined
 LANES, CACHE_LINE = 16, 64
 # Four rows of running sums, this many lanes each, take half of the processor's registers.
 WIDE = 64 if "avx512bw" in FEATURES else 16
+# Elsewhere LLVM would call a function that numba does not have.
+_CONVERTS_FP16 = "f16c" in FEATURES or platform.machine() in ("arm64", "aarch64")
 FLOAT, HALF, INT, SHORT, BYTE = ir.FloatType(), ir.HalfType(), *map(ir.IntType, (32, 16, 8))
-_STORED = {types.float32: FLOAT, types.uint16: HALF, types.int32: INT}
+_STORED = {types.float32: FLOAT, types.uint16: SHORT, types.int32: INT}
 
 
 class Vector(types.Type):
@@ -120,6 +123,23 @@ _arithmetic((operator.mul,), lambda code, a, b: code.fmul(a, b, flags=["contract
 _arithmetic((operator.truediv,), lambda code, a, b: code.fdiv(a, b))
 
 
+def _from_fp16(code: _Code, bits: Any) -> Any:
+    half, whole, single = (ir.VectorType(kind, bits.type.count) for kind in (HALF, INT, FLOAT))
+    if _CONVERTS_FP16:
+        return code.fpext(code.bitcast(bits, half), single)
+    moved = code.and_(code.shl(code.sext(bits, whole), whole(13)), whole(0x8FFFFFFF))
+    return code.fmul(code.bitcast(moved, single), single(2.0**112))  # the exponents' biases differ
+
+
+def _to_fp16(code: _Code, vector: Any) -> Any:
+    half, whole, short = (ir.VectorType(kind, vector.type.count) for kind in (HALF, INT, SHORT))
+    if _CONVERTS_FP16:
+        return code.bitcast(code.fptrunc(vector, half), short)
+    bits = code.add(code.bitcast(code.fmul(vector, vector.type(2.0**-112)), whole), whole(1 << 12))
+    sign = code.and_(code.lshr(bits, whole(16)), whole(0x8000))
+    return code.trunc(code.or_(sign, code.lshr(bits, whole(13))), short)
+
+
 def _read(array: Any, _index: Any, lanes: Any) -> Vector:
     return Vector(lanes.literal_value, array.dtype == types.int32)
 
@@ -153,7 +173,7 @@ def load(code: _Code, array: Any, index: Any, _lanes: Any) -> Any:
     """So many lanes, from `array[index]` on."""
     stored = ir.VectorType(_STORED[code.given[0].dtype], code.result.lanes)
     vector = code.builder.load(code.address(array, index, stored), align=1)
-    return code.fpext(vector, code.result.in_llvm) if stored.element == HALF else vector
+    return _from_fp16(code, vector) if stored.element == SHORT else vector
 
 
 @_instruction(_read)
@@ -166,7 +186,7 @@ def spread(code: _Code, array: Any, index: Any, _lanes: Any) -> Any:
 @_instruction(lambda *_: types.none)
 def store(code: _Code, array: Any, index: Any, vector: Any) -> None:
     stored = ir.VectorType(_STORED[code.given[0].dtype], vector.type.count)
-    vector = code.fptrunc(vector, stored) if stored.element == HALF else vector
+    vector = _to_fp16(code, vector) if stored.element == SHORT else vector
     code.builder.store(vector, code.address(array, index, stored), align=1)
 
 

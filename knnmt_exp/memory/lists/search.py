@@ -9,7 +9,6 @@ from torch import Tensor
 from knnmt_exp.artifacts.files import Folder
 from knnmt_exp.compute.cpu.products import Int8Linear, pack
 from knnmt_exp.compute.cpu.vectors import LANES
-from knnmt_exp.compute.runtime import CPU, has_kernels
 from knnmt_exp.memory.entries import Entries
 from knnmt_exp.memory.exact import nearest_among
 from knnmt_exp.memory.lists import kernels
@@ -56,7 +55,7 @@ class ListIndex:
         projected, candidates = self._project(on_host), k * max(1, self._rescore)
         probed = self._centres.nearest(projected, self._probes)
         found = kernels.scan(projected, probed, *self._lists, candidates, self._reach)
-        if self._rescore and has_kernels(CPU) and self._entries.width % LANES == 0:
+        if self._rescore and self._entries.width % LANES == 0:
             found = kernels.measure(on_host, found[1], self._entries.keys.view(np.uint16), k)
         elif self._rescore:
             return nearest_among(
