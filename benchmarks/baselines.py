@@ -1,16 +1,18 @@
 """The plain ways to do each job, as their libraries' manuals give them."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from benchmarks.harness import seconds
+from knnmt_exp.artifacts.files import new_folder
 from knnmt_exp.decoding.translator import SearchSettings
 from knnmt_exp.nmt.checkpoint import Checkpoint, pretrained
 from knnmt_exp.nmt.forced import Batch, Ids, padded
+from knnmt_exp.nmt.model import Model
 
 Batches = Sequence[tuple[Ids, int]]  # sources, and their longest length limit
 
@@ -23,52 +25,64 @@ def timed(
     return seconds(partial(work, network.to(device), *job))
 
 
-def generate(network: Any, batches: Batches, search: SearchSettings) -> None:
-    for sources, limit in batches:
-        ids, mask = padded(sources, network.config.pad_token_id)
-        network.generate(
-            input_ids=ids.to(network.device),
-            attention_mask=mask.long().to(network.device),
-            num_beams=search.beam,
-            length_penalty=search.length_penalty,
-            early_stopping=False,
-            max_new_tokens=limit,
-        )
-
-
-def ctranslate2_runs(
+def generate(
     checkpoint: Checkpoint, device: torch.device, batches: Batches, search: SearchSettings
-) -> dict[str, Callable[[], object]]:
-    """CTranslate2 with one worker a core, as ours has."""
+) -> tuple[float, Ids]:
+    """The seconds of transformers' `generate` in fp32, and what it wrote."""
+    network = pretrained("AutoModelForSeq2SeqLM", checkpoint, dtype=torch.float32).to(device)
+    written = []
+
+    def run() -> None:
+        for sources, limit in batches:
+            ids, mask = padded(sources, network.config.pad_token_id)
+            found = network.generate(
+                input_ids=ids.to(device),
+                attention_mask=mask.long().to(device),
+                num_beams=search.beam,
+                length_penalty=search.length_penalty,
+                early_stopping=False,
+                max_new_tokens=limit,
+            )
+            written.extend(row[row != network.config.pad_token_id].tolist() for row in found[:, 1:])
+
+    return seconds(run), written
+
+
+def ctranslate2_run(
+    model: Model, kind: str, batches: Batches, search: SearchSettings, folder: Path
+) -> Callable[[], Ids]:
+    """CTranslate2 with one worker a core, as ours has. Its model is kept under `folder`."""
     import ctranslate2
 
-    to_pieces = pretrained("AutoTokenizer", checkpoint).convert_ids_to_tokens
-    cores = torch.get_num_threads()
-    threads = {"inter_threads": cores, "intra_threads": 1} if device.type == "cpu" else {}
+    tokenizer, runtime = model.tokenizer.raw, model.runtime
+    converted = folder / f"ctranslate2-{model.checkpoint.id}"
+    if not converted.exists():
+        with new_folder(converted) as draft:
+            converter = ctranslate2.converters.TransformersConverter(str(model.checkpoint.folder))
+            converter.convert(str(draft), force=True)
+    threads = {} if runtime.on_gpu else {"inter_threads": runtime.threads, "intra_threads": 1}
+    engine = ctranslate2.Translator(
+        str(converted), runtime.device.type, compute_type=kind, **threads
+    )
+    torch.set_num_threads(runtime.threads)  # CTranslate2 has set this thread's count to its own
+    pieces = [([*map(tokenizer.convert_ids_to_tokens, ids)], limit) for ids, limit in batches]
 
-    def run(engine: Any) -> list[Any]:
+    def run() -> Ids:
         pending = [
             engine.translate_batch(
-                [to_pieces(ids) for ids in sources],
+                sources,
                 beam_size=search.beam,
                 length_penalty=search.length_penalty,
                 max_decoding_length=limit,
+                return_end_token=True,
                 asynchronous=True,
             )
-            for sources, limit in batches
+            for sources, limit in pieces
         ]
-        return [sentence.result() for batch in pending for sentence in batch]
+        best = (sentence.result().hypotheses[0] for batch in pending for sentence in batch)
+        return [*map(tokenizer.convert_tokens_to_ids, best)]
 
-    with tempfile.TemporaryDirectory() as folder:
-        ctranslate2.converters.TransformersConverter(checkpoint.location).convert(
-            folder, force=True
-        )
-        engines = {
-            kind: ctranslate2.Translator(folder, device.type, compute_type=kind, **threads)
-            for kind in ("float32", "int8")
-        }
-    torch.set_num_threads(cores)  # CTranslate2 has set this thread's count to its own
-    return {f"CTranslate2 {kind}": partial(run, engine) for kind, engine in engines.items()}
+    return run
 
 
 def _logits(network: Any, batch: Batch) -> torch.Tensor:

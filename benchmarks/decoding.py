@@ -1,5 +1,6 @@
-"""Decoding speed: with retrieval against without, `generate` and CTranslate2."""
+"""Decoding speed and BLEU: with retrieval against without, CTranslate2 and `generate`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,40 +8,60 @@ from pathlib import Path
 from benchmarks import baselines
 from benchmarks.harness import fresh_process, publish, race
 from knnmt_exp import pipeline
-from knnmt_exp.decoding.translator import Translator
+from knnmt_exp.corpus.tokens import length_batches
+from knnmt_exp.nmt.session import Ids
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.scoring.surface import bleu
 
-OURS, OWN, GENERATE = "kNN-MT", "ours without retrieval", "transformers generate, fp32"
+OURS, PLAIN, GENERATE = "kNN-MT", "ours without retrieval", "transformers generate, fp32"
+PEERS = ("int8", "float32", "generate")  # the first two are CTranslate2's
+PEER_BATCH_TOKENS = 2_048
 
 
-def run(settings: Settings, path: Path, sentences: int, rounds: int, peers: bool) -> None:
+def run(settings: Settings, path: Path, sentences: int, rounds: int, peers: Sequence[str]) -> None:
     recipes, knn = Recipes(settings), pipeline.translator(settings)
-    checkpoint, device = recipes.upstream.base, recipes.runtime.device
-    sources = knn.model.tokenizer.encode_sources(recipes.domain["test"].sources[:sentences])
-    tokens = {}
+    model, test = knn.model, recipes.domain[settings.split]
+    sources = model.tokenizer.encode_sources(test.sources[:sentences])
+    # All get the sentences in the order of the peers' batches, which are of like length.
+    groups = length_batches(map(len, sources), PEER_BATCH_TOKENS)
+    batches = [([sources[i] for i in group], knn.limit(sources[group[0]])) for group in groups]
+    sources = [source for batch, _ in batches for source in batch]
+    references = [test.targets[i] for group in groups for i in group]
+    decoders: dict[str, Callable[[], Ids]] = {
+        OURS: partial(knn.generate, sources),
+        PLAIN: partial(replace(knn, retrieval=None).generate, sources),
+    }
+    for kind in (kind for kind in peers if kind != "generate"):
+        job = model, kind, batches, knn.search, settings.cache_dir
+        decoders[f"CTranslate2 {kind}"] = baselines.ctranslate2_run(*job)
+    written: dict[str, Ids] = {}
 
-    def decode(translator: Translator) -> None:
-        tokens[bool(translator.retrieval)] = sum(map(len, translator.generate(sources)))
+    def decode(name: str) -> None:
+        written[name] = decoders[name]()
 
-    knn.generate(sources[:48])  # packs the weights, which counts as loading
-    contestants = {OURS: partial(decode, knn), OWN: partial(decode, replace(knn, retrieval=None))}
-    times = race(contestants, rounds)
-    if peers:
-        grouped = [[sources[i] for i in batch] for batch in knn.batches(sources)]
-        job = [(batch, max(map(knn.limit, batch))) for batch in grouped], knn.search
+    knn.generate(sources[-8:])  # packs the weights, which counts as loading
+    times = race({name: partial(decode, name) for name in decoders}, rounds)
+    if "generate" in peers:
         with fresh_process() as call:
-            times[GENERATE] = call(baselines.timed, baselines.generate, checkpoint, device, *job)
-        if knn.model.network.config.model_type != "fsmt":  # which CTranslate2 cannot convert
-            times |= race(baselines.ctranslate2_runs(checkpoint, device, *job), 1)
+            job = model.checkpoint, model.runtime.device, batches, knn.search
+            times[GENERATE], written[GENERATE] = call(baselines.generate, *job)
     rows = [
-        {"decoder": name, "seconds": time, "its time / kNN-MT's": time / times[OURS]}
+        {
+            "decoder": name,
+            "seconds": time,
+            "BLEU": bleu(
+                [*map(model.tokenizer.decode, written[name])], references, settings.data.tgt
+            ).score,
+            "tokens": sum(map(len, written[name])),
+            "its time / kNN-MT's": time / times[OURS],
+            "its time / ours without": time / times[PLAIN],
+        }
         for name, time in times.items()
     ]
     caption = (
-        f"{len(sources)} test sentences of {recipes.domain.name}, beam {knn.search.beam}, "
-        f"{len(pipeline.datastore(settings))} keys. We write {tokens[True]} tokens with retrieval "
-        f"and {tokens[False]} without. "
-        f"Ours are medians of {rounds} rounds; the others run once."
+        f"{model.name}, {len(sources)} {settings.split} sentences of {recipes.domain.name}, beam "
+        f"{knn.search.beam}, combiner={settings.combiner.name}, {len(knn.retrieval.store)} keys. "
+        f"Medians of {rounds} round(s)."
     )
     publish(path, caption, recipes.runtime, rows)
