@@ -23,7 +23,7 @@ PRINTF = r"%(?:\d+\$|\(\w+\))?[-+#0']*[\d*]*(?:\.[\d*]+)?[hlzjtL]*[diuoxXcsfgepm
 KEPT = {
     "placeholder": rf"{PRINTF}|\{{\w*\}}",
     "address": r"\w+://[^\s<>\"'»«“”]*[\w/]|[\w.]+@\w+\.[\w.]*\w",
-    "option": r"(?<![\w%-])(?:--[a-zA-Z][\w-]*\w|(?<![\"“”»«)'])-[a-zA-Z]\b)",
+    "option": r"(?<![\w%-])(?:--[a-zA-Z][\w-]*\w|(?<!\))(?<!\w[\"“”»«'])-[a-zA-Z]\b)",
     "number": r"\d+",
 }
 

@@ -173,7 +173,7 @@ def test_a_file_that_would_be_damaged_is_refused(fill, name, content, message):
 CATALOG = po_of(
     '# mine\n#, fuzzy\n#| msgid "older"\nmsgid "old"\nmsgstr "Alt"\n\n'
     '#: main.c:1\n#, c-format\nmsgid "one key"\nmsgid_plural "%d keys"\n'
-    'msgstr[0] ""\nmsgstr[1] ""\n\n'
+    'msgstr[0] ""\nmsgstr[1] ""\nmsgstr[2] ""\n\n'
     '#, no-c-format\nmsgid "50% done"\nmsgstr ""\n\nmsgid "done"\nmsgstr "Fertig"\n',
     language="",
 ).replace("UTF-8", "CHARSET")

@@ -52,8 +52,10 @@ def problem_of(source: str, draft: str) -> Problem:
         return Problem(
             Severity.DOUBT if len(words) > 1 else Severity.REMARK, "it is the same as its source"
         )
-    reason = next(_doubts(source, draft), "")
-    return Problem(Severity.DOUBT, reason) if reason else Problem()
+    if reason := next(_doubts(source, draft), ""):
+        return Problem(Severity.DOUBT, reason)
+    left = [" ".join(run) for run in _runs(source, 2) & _runs(draft, 2) if min(map(len, run)) > 3]
+    return Problem(Severity.REMARK, f"“{min(left)}” is as in the source") if left else Problem()
 
 
 def _faults(source: str, draft: str) -> Iterator[str]:
@@ -84,7 +86,7 @@ def _faults(source: str, draft: str) -> Iterator[str]:
 
 
 def _doubts(source: str, draft: str) -> Iterator[str]:
-    if _runs(source) & _runs(draft):
+    if _runs(source, 3) & _runs(draft, 3):
         yield "some of it is still in the source language"
     stops = [len(re.findall(r"\w\w[.!?]\W*\s\W*[A-Z]", text)) for text in (source, draft)]
     if _size(source) > 1.6 * _size(draft) + 10 or stops[0] > stops[1]:
@@ -150,11 +152,13 @@ def _size(text: str) -> int:
     return sum(len(word.encode()) if word > "\u3000" else len(word) for word in text.split())
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
-    """Three words in a row, in lower case and so hardly a name."""
-    runs = re.findall(r"(?<![\w-])[a-z]++(?: [a-z]++\b){2,}", PROTECTED.sub("\0", text))
+def _runs(text: str, length: int) -> set[tuple[str, ...]]:
+    """So many words in a row, in lower case and so hardly a name."""
+    runs = re.findall(r"(?<![\w-])[a-z]++(?: [a-z]++\b)++", PROTECTED.sub("\0", text))
     return {
-        each for run in map(str.split, runs) for each in zip(run, run[1:], run[2:], strict=False)
+        tuple(run[n : n + length])
+        for run in map(str.split, runs)
+        for n in range(len(run) - length + 1)
     }
 
 

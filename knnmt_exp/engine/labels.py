@@ -8,6 +8,7 @@ from typing import NamedTuple
 from translate.lang import factory
 
 from knnmt_exp.engine.placeholders import PLACEHOLDER, PROTECTED, blanked, outside
+from knnmt_exp.formats.languages import same_language
 
 MAX_WORDS = 12  # of a label that has an accelerator
 _MARKED_WORD = re.compile(r"(?<![\w&~/=.-])([^\W_]*+)([&_~])([^\W_]++)(?![\w&~/=]|\.\w|\(\))")
@@ -121,5 +122,10 @@ def tidied(source: str, draft: str, language: str) -> str:
     for marker in "&_":
         draft = draft if marker in source else without_marker(draft, marker)
     draft = draft.lstrip("-,;: ") if source[:1].isalnum() else draft
+    draft = draft.replace("...", "…") if "…" in source and "..." not in source else draft
+    first = draft.partition(" ")[0]
+    has_new_capital = source[:1].islower() and first.istitle() and first not in source
+    if has_new_capital and not same_language("de", language):  # whose nouns have one
+        draft = draft[0].lower() + draft[1:]
     is_capital = source[:1].isupper() and not PROTECTED.match(source)
     return ending_as(source, capitalised(draft) if is_capital else draft, language)

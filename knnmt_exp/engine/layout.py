@@ -108,7 +108,8 @@ def _is_column(before: str, gap: str) -> bool:
 
 def _is_usage(cell: str, gap: str) -> bool:
     is_keyword = _is_column(cell, gap) and bool(re.match(r"[a-z][\w-]*+$|--?\w|[\\\[]", cell))
-    return is_keyword or bool(_USAGE.fullmatch(cell))
+    is_heading = bool(re.fullmatch(r"\n {4,}", gap) and re.fullmatch(r"[a-z]\w*+|[A-Z_]++", cell))
+    return is_keyword or is_heading or bool(_USAGE.fullmatch(cell))
 
 
 def _goes_on(text: str, span: tuple[int, int], following: str, next_gap: str) -> bool:

@@ -217,7 +217,8 @@ def _fill(unit: Any, forms: dict[int, tuple[str, str]]) -> None:
         former, targets[slot] = targets.get(slot, ""), text
         if note := with_former(note, "" if former == text else former):
             unit.addnote(f"{AUTHOR}: {f'[{slot}] ' * unit.hasplural()}{note}")
-    unit.target = [targets[slot] for slot in sorted(targets)]
+    # A template may have more empty slots than the language has forms.
+    unit.target = [text for slot, text in sorted(targets.items()) if text or slot in forms]
     unit.prev_msgctxt, unit.prev_msgid, unit.prev_msgid_plural = [], [], []
     unit.markfuzzy()
 
