@@ -4,10 +4,12 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import TypeVar
 
 import langcodes
 
+from knnmt_exp.errors import UserError
 from knnmt_exp.formats.text import Reading
 
 Side = TypeVar("Side")
@@ -68,6 +70,14 @@ def _language_called(word: str) -> str | None:
         language = langcodes.find(word)
         return str(language) if len(word) > 3 and len(language.language or "") == 2 else None
     return None
+
+
+def require_direction(path: Path, source: str, target: str, reading: Reading) -> None:
+    if not (same_language(reading.src, source) and same_language(reading.tgt, target)):
+        raise UserError(
+            f"{path} goes from {source} to {target}, and data.src and data.tgt are "
+            f"{reading.src} and {reading.tgt}."
+        )
 
 
 def sides_of(texts: Mapping[str, Side], reading: Reading) -> tuple[Side, Side] | str:

@@ -7,9 +7,8 @@ from pathlib import Path
 from lxml import etree
 from translate.lang.data import languages, qt_plural_tags
 
-from knnmt_exp.errors import UserError
 from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
-from knnmt_exp.formats.languages import closest_code, same_language, sides_of
+from knnmt_exp.formats.languages import closest_code, require_direction, sides_of
 from knnmt_exp.formats.markup import Element, elements, read_xml, readable, root_of, serialised
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
 from knnmt_exp.formats.text import Reading
@@ -95,12 +94,7 @@ class QtDocument(Document):
 
 def _root(text: str, path: Path, reading: Reading) -> Element:
     root = root_of(text, path, "TS", "a Qt translation file")
-    source, target = _languages(root, reading)
-    if not (same_language(reading.src, source) and same_language(reading.tgt, target)):
-        raise UserError(
-            f"{path} goes from {source} to {target}, and data.src and data.tgt are "
-            f"{reading.src} and {reading.tgt}."
-        )
+    require_direction(path, *_languages(root, reading), reading)
     return root
 
 

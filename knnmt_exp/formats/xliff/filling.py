@@ -8,7 +8,7 @@ from pathlib import Path
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
-from knnmt_exp.formats.languages import same_language
+from knnmt_exp.formats.languages import require_direction
 from knnmt_exp.formats.markup import (
     XML,
     Element,
@@ -91,11 +91,7 @@ def _units(root: Element) -> list[Element]:
 def _root(text: str, path: Path, reading: Reading) -> Element:
     root = root_of(text, path, "xliff", "an XLIFF file")
     for source, target in {languages_of(unit, reading) for unit in _units(root)}:
-        if not (same_language(reading.src, source) and same_language(reading.tgt, target)):
-            raise UserError(
-                f"{path} goes from {source} to {target}, and data.src and data.tgt are "
-                f"{reading.src} and {reading.tgt}."
-            )
+        require_direction(path, source, target, reading)
     return root
 
 

@@ -1,0 +1,134 @@
+"""The entries of a PO or MO catalog."""
+
+import logging
+import re
+import struct
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from translate.storage.base import ParseError
+from translate.storage.mo import mofile, mounit
+from translate.storage.pypo import pofile
+
+from knnmt_exp.errors import UserError
+from knnmt_exp.formats.languages import languages_in, same_language
+from knnmt_exp.formats.pair import Entry, Pair
+from knnmt_exp.formats.plurals import is_singular, slots_of, usual_rule
+from knnmt_exp.formats.text import Reading, read_bytes, read_text
+
+_CHARSET = r'(?m)^(msgid ""\s*+msgstr\s*+(?:"[^\n]*+\s*+)*?"[^\n]*?charset=) *([\w-]+)'
+_PERCENT = re.compile(
+    r"%(?P<which>\([^()]*+\)|\d++\$)?[-+ #0']*+(?P<width>[\d*$]*+(?:\.[\d*$]*+)?)"
+    r"(?P<type>[hlLjzt]{0,2}[a-zA-Z%@]|<PRI\w++>)?"
+)
+_BRACES = re.compile(r"\{[^{}]*+\}|[{}]")
+log = logging.getLogger(__name__)
+
+
+def read_po(path: Path, encoding: str) -> Any:
+    """The catalog, from now on in UTF-8."""
+    text = read_text(path, encoding, re.compile(_CHARSET.encode()))
+    text = re.sub(_CHARSET, r"\1UTF-8", text, count=1)
+    text = text.replace("\r\n" if "\n" in text else "\r", "\n")
+    try:
+        return pofile.parsestring(text.encode())
+    except (ValueError, ParseError) as error:
+        raise UserError(f"{path} is not a PO file: {error}. Check it with msgfmt.") from None
+
+
+def language_of(catalog: Any) -> str | None:
+    """Some headers name it in words."""
+    written: str = catalog.parseheader().get("Language", "").strip()
+    named = languages_in(written) if re.match(r"[^\W\d_]{4}", written) else []
+    return next(iter(named), written) or None
+
+
+def forms_of(text: Any) -> list[str]:
+    """A message's singular, then its plurals."""
+    return [str(form) for form in getattr(text, "strings", [text or ""])]
+
+
+def sources_of(unit: Any, slots: list[set[int]]) -> list[str]:
+    """What each of the entry's translations translates."""
+    singular, *plural = forms_of(unit.source)
+    if not plural:
+        return [singular]
+    shows_number = arguments_of(singular, "c") == arguments_of(plural[0], "c")
+    shows_number &= _BRACES.findall(singular) == _BRACES.findall(plural[0])
+    return [singular if is_singular(numbers, shows_number) else plural[0] for numbers in slots]
+
+
+def arguments_of(text: str, kind: str) -> set[tuple[str, str]]:
+    """What a format string of this kind asks its caller for. A stray % or brace counts too."""
+    if kind.endswith("brace") or kind in ("java", "csharp", "rust", "c++"):
+        return {(field, "") for field in _BRACES.findall(text)}
+    if kind.startswith(("qt", "kde")):
+        return {(field, "") for field in re.findall(r"%L?(?:\d\d?|n)", text)}
+    positions = count(1)
+    return {
+        (each["which"] or f"{next(positions)}$", "*" * each[0].count("*") + (each["type"] or ""))
+        for each in _PERCENT.finditer(text)
+        if each["type"] != "%"
+    }
+
+
+def has_rare_escape(unit: Any) -> bool:
+    """The parser turns \\a or \\033 into letters and digits."""
+    raw = "" if isinstance(unit, mounit) else re.sub(r"(?m)^#.*", "", str(unit))
+    return "\\" in re.sub(r'\\[ntr"\\]', "", raw)
+
+
+def po_entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    return _entries(read_po(path, reading.encoding), path, reading)
+
+
+def mo_entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    try:
+        catalog = mofile.parsestring(read_bytes(path))
+    except (ValueError, LookupError, ParseError, struct.error) as error:
+        raise UserError(f"{path} is not a MO file: {error}. Use its PO file.") from None
+    return _entries(catalog, path, reading)
+
+
+def _entries(catalog: Any, path: Path, reading: Reading) -> Iterator[Entry]:
+    """A catalog names only the language of its translations, which may be our source."""
+    language = language_of(catalog) or _language_by_place(path, reading) or reading.tgt
+    backwards = not same_language(reading.tgt, language)
+    foreign = backwards and not same_language(reading.src, language)
+    # In a tree of locales, the English catalog's msgids are English too.
+    if reading.among_others and (foreign or (backwards and same_language("en", language))):
+        yield from ("other_languages" for unit in catalog.units if not unit.isheader())
+        return
+    if foreign:
+        raise UserError(
+            f"{path} is a catalog for {language}, not for {reading.tgt}. Check data.tgt."
+        )
+    if backwards:
+        log.warning("%s is a catalog for %s, so its msgids serve as the targets.", path, language)
+    slots = slots_in(catalog) or slots_of(usual_rule(language))
+    for unit in catalog.units:
+        if unit.isheader():
+            continue
+        if unit.isobsolete() or unit.isfuzzy():
+            yield "obsolete" if unit.isobsolete() else "fuzzy"
+        elif has_rare_escape(unit):
+            yield "rare_escape"
+        else:
+            has_slots = len(forms_of(unit.source)) > 1 and not backwards
+            sides = zip(sources_of(unit, slots), forms_of(unit.target), strict=False)
+            for slot, pair in enumerate(sides):
+                source, target = pair[::-1] if backwards else pair
+                yield Pair(source, target, unit.getcontext(), slot if has_slots else None)
+
+
+def _language_by_place(path: Path, reading: Reading) -> str | None:
+    """As in fr/LC_MESSAGES/app.po or po/fr.po, which matters where there are many."""
+    name = path.parent.parent.name if path.parent.name == "LC_MESSAGES" else path.stem
+    is_locale = re.fullmatch(r"[a-z]{2}([_@-]\w+)*", name)
+    return name if is_locale and reading.among_others else None
+
+
+def slots_in(catalog: Any) -> list[set[int]]:
+    return slots_of(catalog.parseheader().get("Plural-Forms", ""))
