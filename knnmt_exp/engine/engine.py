@@ -40,6 +40,7 @@ class Engine:
         self.model, self.memory = model, memory
         self._search, self._retrieval = search, retrieval
         self._glossary = Glossary(terms, model.direction.src, model.direction.tgt)
+        self._typography = 0, Typography()  # and the count of pairs that it was learned from
         self._latest = memory.store, self._drafter_for(memory.store)
 
     @property
@@ -111,6 +112,9 @@ class Engine:
         return store, drafter
 
     def _drafter_for(self, store: Store) -> Drafter:
+        # One correction hardly changes a memory's habits, and must stay quick.
+        if 10 * abs(store.pair_count - self._typography[0]) > self._typography[0]:
+            self._typography = store.pair_count, Typography(store.pairs())
         translator = Translator(self.model, self._search, self._retrieval.over(store))
         spelling = Spelling(self.model.tokenizer, store.containing(self.model.tokenizer.unknown))
         return Drafter(
@@ -119,5 +123,5 @@ class Engine:
             store.similar,
             self.model.direction.tgt,
             self._glossary,
-            Typography(store.pairs()),
+            self._typography[1],
         )
