@@ -20,6 +20,7 @@ class Corpus:
     dropped: Mapping[str, int] = field(compare=False)  # entries of the file, by reason
     details: str = field(default="", compare=False)  # a digest of all but the plain text
     _pairs: Sequence[Pair] = field(default=(), compare=False, repr=False)  # if any has details
+    alternatives: tuple[Sequence[str], ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(
@@ -40,6 +41,11 @@ class Corpus:
             return plain
         return replace(plain, details=digest([pair[2:] for pair in pairs]), _pairs=pairs)
 
+    @property
+    def references(self) -> tuple[Sequence[str], ...]:
+        """The targets, then the other translations that scoring accepts."""
+        return (self.targets, *self.alternatives)
+
     def pairs(self) -> list[Pair]:
         """Those of the filled lines, in order."""
         every = self._pairs or map(Pair, self.sources, self.targets)
@@ -57,11 +63,14 @@ class Corpus:
     def head(self, pairs: int | None) -> Self:
         """The corpus up to that many filled pairs; all of it for None."""
         end = next(islice(self.filled_lines(), pairs, None), None) if pairs else None
-        if end is None:
-            return self
+        return self if end is None else self.part(slice(end))
+
+    def part(self, lines: slice) -> Self:
         if self._pairs:
-            return self.of_pairs(self.name, self._pairs[:end], self.dropped)
-        return self.of(self.name, self.sources[:end], self.targets[:end], self.dropped)
+            found = self.of_pairs(self.name, self._pairs[lines], self.dropped)
+        else:
+            found = self.of(self.name, self.sources[lines], self.targets[lines], self.dropped)
+        return replace(found, alternatives=tuple(each[lines] for each in self.alternatives))
 
     def seen_in(self, others: Sequence[str]) -> list[bool]:
         """For each line, whether its source is among the others."""
