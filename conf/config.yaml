@@ -17,6 +17,7 @@ upstream: news            # news is the model as it is; X is the model fine-tune
 downstream: null          # the folder under data.root to adapt to
 system: knn               # nmt, finetuned, knn, knn_finetuned or revised
 systems: [nmt, finetuned, knn, knn_finetuned, revised]  # what stage=compare compares
+baseline: null            # what scores are tested against: a system, or "combiner=fixed knn.k=4"
 split: test               # the split that is scored: test or dev
 ablation: none            # no_filtering overrules mining.r with 100, no_consistency alpha with 0
 seed: 1
@@ -93,6 +94,9 @@ online:
   cuts: []                # cut the documents into pieces of these lengths in turn, as in [40,80]
   lr: auto                # of online tuning: a fifth of the model's automatic finetune.lr
 
+bleu:
+  tokenizer: auto         # by language: 13a, zh or char; or another of sacreBLEU's, such as intl
+
 comet:
   enabled: false
   model: Unbabel/wmt22-comet-da         # a hub name or a .ckpt file
@@ -118,6 +122,8 @@ prune:
   days: 30                # stage=prune removes what has not been used for this long
 
 hydra:
+  callbacks:
+    knnmt: {_target_: knnmt_exp.cli.hooks.Hooks}
   job:
     name: knnmt_exp
   run:

@@ -25,6 +25,7 @@ from knnmt_exp.retrievers.base import Retriever
 from knnmt_exp.retrievers.tokens import AllTokens
 from knnmt_exp.schema import parse, settings
 from knnmt_exp.scoring.comet import CometSettings
+from knnmt_exp.scoring.surface import BleuSettings
 from knnmt_exp.training.settings import FinetuneSettings
 from knnmt_exp.transforms.base import Transform
 from knnmt_exp.transforms.none import Unchanged
@@ -49,6 +50,7 @@ class Settings:
     downstream: str | None = None
     system: System = "knn"
     systems: Annotated[tuple[System, ...], Field(min_length=1)] = tuple(SYSTEMS)
+    baseline: str | dict[str, Any] | None = field(default=None, hash=False)
     split: Literal["dev", "test"] = "test"
     ablation: Literal["none", "no_filtering", "no_consistency"] = "none"
     seed: NonNegativeInt = 1
@@ -75,6 +77,7 @@ class Settings:
     reviser: Annotated[Transform, Chosen(Revision)] = Revision()
     tune: TuneSettings = TuneSettings()
     online: OnlineSettings = OnlineSettings()
+    bleu: BleuSettings = BleuSettings()
     comet: CometSettings = CometSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     wandb: WandbSettings = WandbSettings()
