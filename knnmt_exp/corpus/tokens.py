@@ -43,6 +43,10 @@ class Ragged:
         ids: list[int] = self.ids[self.offsets[sentence] : self.offsets[sentence + 1]].tolist()
         return ids
 
+    def only(self, sentences: Sequence[int]) -> "Ragged":
+        ids = [self.ids[self.offsets[i] : self.offsets[i + 1]] for i in sentences]
+        return Ragged(np.concatenate([self.ids[:0], *ids]), np.cumsum([0, *map(len, ids)]))
+
     @classmethod
     def joined(cls, selected: Sequence[tuple["Ragged", np.ndarray]]) -> "Ragged":
         """The sentences that each mask keeps."""

@@ -50,6 +50,8 @@ def load(path: Path, model: Model, header: Header) -> Content | None:
     saved.require(model)
     if saved.layer != header.key_space.layer:
         raise UserError(f"{path} holds keys of {saved.layer}. Set model.key_layer={saved.layer}.")
+    if saved.projection != header.key_space.projection:
+        raise UserError(f"{path} was saved with another compression. Load it over the same store.")
     if record["format"] == 1:
         return _from_format_1(record, arrays, model, header)
     if record["checksums"] != _checksums(arrays):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,14 +22,24 @@ class Change:
     kept: np.ndarray | None = None
     columns: Mapping[str, np.ndarray | Iterable[np.ndarray]] = field(default_factory=dict)
     scale: float | None = None  # by default the store keeps its own
+    projection: np.ndarray | None = None  # [width, narrower]: multiplies keys, and later queries
 
     def applied_to(self, entries: Entries, header: Header) -> Content:
         kept = np.ones(len(entries), bool) if self.kept is None else np.asarray(self.kept)
         if kept.shape != (len(entries),) or kept.dtype != bool:
             raise UserError(f"A transform's `kept` must be {len(entries)} booleans, one a row.")
 
+        columns = {**entries.columns, **self.columns}
+        if (matrix := self.projection) is not None:
+            if matrix.ndim != 2 or len(matrix) != entries.width:
+                raise UserError(f"A transform's `projection` must have {entries.width} rows.")
+            header = replace(header, key_space=header.key_space.projected(matrix))
+            columns["keys"] = (
+                keys.astype(np.float32) @ matrix for keys in _pieces(columns["keys"])
+            )
+
         def blocks() -> Iterator[tuple[int, Columns]]:
-            for name, column in {**entries.columns, **self.columns}.items():
+            for name, column in columns.items():
                 read = written = 0
                 for piece in _pieces(column):
                     mask, read = kept[read : read + len(piece)], read + len(piece)
