@@ -30,6 +30,7 @@ class SearchSettings:
     max_length_ratio: NonNegativeFloat = 2.0
     max_length_extra: PositiveInt = 10
     batch_tokens: PositiveInt | Auto = "auto"
+    examples: Annotated[int, Field(ge=0, le=32)] = 0
 
     def batch_tokens_on(self, runtime: Runtime) -> int:
         if self.batch_tokens == "auto":

@@ -153,6 +153,11 @@ class Tokenizer:
             backend=raw.backend_tokenizer.to_str() if raw.is_fast else None,
         )
 
+    @cached_property
+    def frame(self) -> int:
+        """How many tokens every source has around its own text."""
+        return len(self.encode_sources([""])[0])
+
     def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
         prefixed = [self.prefix + text for text in texts]
         return self._codec.sources(prefixed) if texts else []

@@ -15,6 +15,8 @@ from knnmt_exp.memory.migration import migrate
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings
 from knnmt_exp.pipeline.steps.models import ModelRecipe
 from knnmt_exp.pipeline.steps.stores import ConvertedStep
+from knnmt_exp.retrievers.base import Retriever
+from knnmt_exp.retrievers.tokens import AllTokens
 
 
 def settings_of_store(settings: Settings) -> Settings:
@@ -25,7 +27,8 @@ def settings_of_store(settings: Settings) -> Settings:
         raise UserError(
             "store= takes the place of data.train. To add pairs to it, use stage=add input=FILE."
         )
-    key_space = read_header(exported.read_contents(settings.store)).key_space
+    header = read_header(exported.read_contents(settings.store))
+    key_space = header.key_space
     if settings.names("model.key_layer") and settings.model.key_layer != key_space.layer:
         raise UserError(f"{settings.store} holds keys of {key_space.layer}. Drop model.key_layer.")
     model: dict[str, Any] = {"key_layer": key_space.layer}
@@ -37,6 +40,9 @@ def settings_of_store(settings: Settings) -> Settings:
         model["revision"] = settings.model.revision or key_space.revision
     languages = zip(("src", "tgt"), key_space.direction.split(">"), strict=True)
     data: dict[str, Any] = {n: code for n, code in languages if not settings.names(f"data.{n}")}
+    if "retriever" in header.transforms and not settings.names("retriever"):
+        own_retriever = Retriever.chosen(header.transforms["retriever"], AllTokens)
+        settings = replace(settings, retriever=own_retriever)
     return replace(
         settings, model=replace(settings.model, **model), data=replace(settings.data, **data)
     )

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -17,6 +18,12 @@ Search = Callable[[Tensor, Tensor, int], Neighbours]
 
 class Retriever(Method):
     package = "knnmt_exp.retrievers"
+
+    needs_keys: ClassVar[bool] = True  # if not, its store may be pairs and tokens with no rows
+
+    def can_search(self, store: Store) -> bool:
+        """If not, the model translates alone."""
+        return len(store) > 0
 
     @abstractmethod
     def start(self, store: Store, model: Model, sources: Ids) -> Search:

@@ -10,10 +10,10 @@ from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.memory.datastore import Datastore, write_datastore
-from knnmt_exp.memory.encoding import encode
+from knnmt_exp.memory.encoding import encode, without_rows
 from knnmt_exp.memory.entries import Header
 from knnmt_exp.memory.exported import ExportedMemory
-from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_index
+from knnmt_exp.memory.index import EXACT, IndexPlan, IndexSettings, open_index
 from knnmt_exp.memory.key_space import KeySpace
 from knnmt_exp.memory.memory import Memory
 from knnmt_exp.memory.migration import migrate
@@ -23,6 +23,8 @@ from knnmt_exp.pipeline.steps.models import WORKING_RAM, ModelRecipe, TokensStep
 from knnmt_exp.transforms.base import Transform
 
 ROW_BYTES = 24  # beside the key
+TEXT_BYTES = 24  # for each target token: both sides' text and tokens
+NO_KEYS = {"retriever": "skmt"}  # marks a store with no rows, and names what can search it
 
 
 class DatastoreStep(Step[Datastore]):
@@ -69,6 +71,24 @@ class KeysStep(DatastoreStep):
         model, tokens = self.model.load(cache), cache.load(self.tokens)
         header = Header(KeySpace.of(model, self.layer))
         write_datastore(folder, encode(model, header, self.tokens.corpus, tokens=tokens))
+
+
+@dataclass(frozen=True)
+class TextsStep(KeysStep):
+    """Pairs and their tokens but no rows, for a retriever that needs no stored keys."""
+
+    kind = "texts"
+
+    def shape(self, cache: Cache) -> tuple[int, int]:
+        return 0, self.model.size.width
+
+    def cost(self, cache: Cache) -> Cost:
+        return Cost(disk=super().shape(cache)[0] * TEXT_BYTES, ram=self.model.ram)
+
+    def build(self, folder: Path, cache: Cache) -> None:
+        model, tokens = self.model.load(cache), cache.load(self.tokens)
+        header = Header(KeySpace.of(model, self.layer), transforms=NO_KEYS)
+        write_datastore(folder, without_rows(model, header, self.tokens.corpus, tokens))
 
 
 class Loadable(Protocol):
@@ -159,6 +179,10 @@ class StoreRecipe(ABC):
     def scale(self, cache: Cache) -> float:
         return self.load(cache).scale
 
+    def width(self, cache: Cache) -> int:
+        """Of its keys, which a projection makes narrower than the model's states."""
+        return self.load(cache).shards[0].entries.width
+
     def ram(self, cache: Cache) -> float:
         return 0
 
@@ -174,7 +198,8 @@ class CachedStore(StoreRecipe):
 
     @classmethod
     def over(cls, datastore: DatastoreStep, settings: IndexSettings) -> "CachedStore":
-        plan = IndexPlan.on(datastore.source.model.runtime.device, settings.factory)
+        factory = EXACT if isinstance(datastore, TextsStep) else settings.factory
+        plan = IndexPlan.on(datastore.source.model.runtime.device, factory)
         return cls(IndexStep(datastore, plan), settings)
 
     @property
@@ -192,6 +217,9 @@ class CachedStore(StoreRecipe):
 
     def scale(self, cache: Cache) -> float:
         return cache.load(self.datastore).header.scale or 1.0
+
+    def width(self, cache: Cache) -> int:
+        return cache.load(self.datastore).width
 
     def ram(self, cache: Cache) -> float:
         return self.index.cost(cache).ram
