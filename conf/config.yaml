@@ -38,7 +38,7 @@ model:
   name: ???               # a hub id or a folder
   revision: null          # a hub branch or commit
   key_layer: ffn_input    # or decoder_output
-  prefix: null            # goes before each source; by default T5's own task prefix
+  prefix: null            # goes before each source: T5's task, or a decoder-only model's prompt
 
 data:
   src: ???                # each model preset sets its own two languages
@@ -64,6 +64,7 @@ search:
   max_length_ratio: 2.0   # a translation has at most ratio x source + extra tokens
   max_length_extra: 10
   batch_tokens: auto      # source tokens a batch: 2048 on a CPU, 8192 on a GPU
+  examples: 0             # fuzzy matches from the store in a decoder-only model's prompt
 
 index:
   factory: auto           # auto (by size), exact, lists, or a faiss string such as IVF4096,PQ64

@@ -34,6 +34,10 @@ class Retrieval:
     def ready(self) -> Combiner:
         return self.combiner.for_store(self.store, self.knn)
 
+    @cached_property
+    def can_search(self) -> bool:
+        return self.retriever.can_search(self.store)
+
     def over(self, store: Store) -> "Retrieval":
         return self if store is self.store else replace(self, store=store)
 
@@ -53,7 +57,7 @@ class Retrieval:
         return self
 
     def start(self, model: Model, sources: Ids) -> "Hypotheses | None":
-        return Hypotheses(self, model, sources) if len(self.store) else None
+        return Hypotheses(self, model, sources) if self.can_search else None
 
 
 class Hypotheses:
@@ -73,7 +77,8 @@ class Hypotheses:
         if self._started:  # the first is the prompt's
             self._prefix = torch.cat([self._prefix, tokens.reshape(-1, 1)], 1)
         self._started, retrieval = True, self._retrieval
-        query = prediction.state(retrieval.store.header.key_space.layer)
+        key_space = retrieval.store.header.key_space
+        query = key_space.project(prediction.state(key_space.layer))
         neighbours = self._search(query, self._sentences, retrieval.knn.k)
         source = self._sources[self._sentences]
         return Evidence(

@@ -60,7 +60,7 @@ def explain(
             "Put each on its own line."
         )
     targets = translator.generate(encoded)
-    if not all(len(each.store) for each in retrievals.values()):
+    if not all(each.can_search for each in retrievals.values()):
         raise UserError("The store is empty, so there is nothing to explain. Add pairs to it.")
     explained: list[dict[int, Token]] = [{} for _ in sources]
     for name, retrieval in retrievals.items():
@@ -86,7 +86,7 @@ def _tokens(
     for i, text in enumerate(tokenizer.pieces(labels.tolist())):
         neighbours = [
             Neighbour(
-                *_in_context(tokenizer, *retrieval.store.origin(int(found.ids[i, j]))),
+                *_in_context(tokenizer, *found.store.origin(int(found.ids[i, j]))),
                 distance=float(found.distances[i, j]),
                 weight=float(weights[i, j]),
                 agrees=bool(found.tokens[i, j] == labels[i]),

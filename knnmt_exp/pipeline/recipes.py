@@ -24,6 +24,7 @@ from knnmt_exp.pipeline.steps.decoding import (
 from knnmt_exp.pipeline.steps.models import FinetuneStep, ModelRecipe, TokensStep
 from knnmt_exp.pipeline.steps.revision import NeighboursStep, PairsStep, ReviserStep
 from knnmt_exp.pipeline.steps.stores import (
+    NO_KEYS,
     CachedStore,
     DatastoreStep,
     EmptyStore,
@@ -31,6 +32,7 @@ from knnmt_exp.pipeline.steps.stores import (
     KeysStep,
     Loadable,
     StoreRecipe,
+    TextsStep,
     TransformedStep,
 )
 from knnmt_exp.pipeline.steps.tuning import TuneStep
@@ -119,7 +121,10 @@ class Recipes:
         return {role: each for role, each in named.items() if not isinstance(each, Unchanged)}
 
     def cached_store(self, system: System) -> CachedStore:
-        datastore: DatastoreStep = self.keys(system)
+        keys = self.keys(system)
+        needs_keys = self.settings.retriever.needs_keys or self._transforms(system)
+        texts = TextsStep(keys.model, keys.tokens, keys.layer)
+        datastore: DatastoreStep = keys if needs_keys else texts
         for role, transform in self._transforms(system).items():
             needs = tuple(self._need(name, system, datastore) for name in transform.needs)
             resolved = self._revision if isinstance(transform, Revision) else transform
@@ -142,7 +147,9 @@ class Recipes:
         if not design.retrieves:
             return self.empty_store(system)
         if self.exported and not design.finetuned:
-            applied = self.exported.store.header.transforms.keys()
+            applied = set(self.exported.store.header.transforms)
+            if not self.settings.retriever.needs_keys:
+                applied -= NO_KEYS.keys()
             if self._transforms(system).keys() <= applied <= set(design.transforms):
                 return ExportedStore(self.exported.version, self.settings.index, self.exported)
         return self.cached_store(system)
@@ -252,7 +259,8 @@ class Recipes:
 
     def accuracy(self, system: System) -> AccuracyStep | None:
         """Measured on dev, as in the paper."""
-        if not (SYSTEMS[system].retrieves and self.domain.has("dev")):
+        has_keys = SYSTEMS[system].retrieves and self.settings.retriever.needs_keys
+        if not (has_keys and self.domain.has("dev")):
             return None
         knn = self.retrieval(system).knn
         knn = knn.without_lambda() if isinstance(knn, KnnChoice) else knn

@@ -72,7 +72,7 @@ class CombinerStep(Step[dict[str, Tensor]]):
 
         dev = self.dev.corpus
         unseen = [i for i, line in enumerate(lines) if not is_stored(dev.sources[line])]
-        if len(unseen) < 2 or len(store) == 0:
+        if len(unseen) < 2 or not self.retriever.can_search(store):
             raise UserError(
                 f"A learned combiner needs a store, and sentences that are not in the store. "
                 f"{dev.name} has {len(unseen)}. Name held-out text with data.dev=STEM."
@@ -82,7 +82,7 @@ class CombinerStep(Step[dict[str, Tensor]]):
         return unseen
 
     def _untrained(self, cache: Cache) -> torch.nn.Module:
-        return self.combiner.network(self.knn.at(self.store.scale(cache)), self.model.size.width)
+        return self.combiner.network(self.knn.at(self.store.scale(cache)), self.store.width(cache))
 
     def read(self, folder: Path) -> dict[str, Tensor]:
         return load_file(folder / WEIGHTS)

@@ -13,7 +13,7 @@ from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step
-from knnmt_exp.combiners.base import KnnChoice, KnnSettings, NeighbourCount
+from knnmt_exp.combiners.base import TEMPERATURE_SHARE, KnnChoice, KnnSettings, NeighbourCount
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.memory.datastore import Datastore
 from knnmt_exp.memory.scanning import search_all
@@ -61,6 +61,8 @@ def likeliest_temperatures(
     store: Store, dev: Datastore, ks: Sequence[int], runtime: Runtime
 ) -> dict[int, float]:
     """For each k, the temperature under which an even mixture likes the references best."""
+    if len(store) == 0:  # its retriever needs no stored keys
+        return dict.fromkeys(ks, TEMPERATURE_SHARE * store.scale)
     model_probs = torch.tensor(dev.columns["confidence"]).exp()
     temperatures = [share * store.scale for share in TEMPERATURE_SHARES]
     likelihood = torch.zeros(len(ks), len(temperatures))
