@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,15 @@ def test_an_8_bit_product_is_close_and_each_row_is_on_its_own(rows, inputs, outp
     error = (torch.from_numpy(found) - (x @ weight.T + bias + plus)).abs()
     assert (error <= 0.02 * x.norm(dim=1)[:, None] * weight.norm(dim=1) + 1e-5).all()
     assert (linear(x[-1:].numpy(), plus[-1:].numpy()) == found[-1]).all()
+
+
+@pytest.mark.parametrize("filled", [1, 2, 3, 8, 32])
+def test_no_sum_overflows_where_rotated_rows_are_equal_or_opposite(filled):
+    rotation = reduce(torch.kron, [torch.tensor([[1.0, 1], [1, -1]])] * 5)
+    signs = torch.tensor([[1.0, 1, 1, 1], [1, -1, 1, -1], [1, 1, 0, 0], [1, 0, 0, 0]]).repeat(1, 8)
+    rows = (torch.cat([signs, -signs]) * (torch.arange(32) < filled) @ rotation).repeat(1, 3)
+    found, expected = kernels_for(Runtime("int8")).linear(rows, None)(rows.numpy()), rows @ rows.T
+    torch.testing.assert_close(torch.from_numpy(found), expected, atol=1, rtol=0.03)
 
 
 @given(st.integers(1, 9), st.integers(2, 700), st.integers(1, 20), st.sampled_from([0.1, 1, 8]))

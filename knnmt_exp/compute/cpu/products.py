@@ -1,129 +1,159 @@
 """Matrix products in 8 bits.
 
 Each row of the input and each row of the weights has a scale of its own. So nothing needs
-calibrating, and a row's result is the same to the last bit whatever else is in its batch.
+calibrating, and a row's result is the same to the last bit whatever else is in its batch. Both are
+first rotated, STRIDE numbers at a time. That leaves their product as it is, and spreads out the few
+huge numbers that would otherwise set a row's scale.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from knnmt_exp.compute.cpu.arena import Arena
 from knnmt_exp.compute.cpu.jit import allocating, inlined, kernel, padded
 from knnmt_exp.compute.cpu.vectors import (
     LANES,
+    SHORT_SUMS,
     WIDE,
+    absolute,
     add_products,
+    add_sums,
+    as_sums,
     empty,
     filled,
     floats,
+    folded,
+    hadamard,
     largest,
     load,
     maximum,
-    minimum,
     pair_sums,
     prefetch,
     rounded,
     spread,
     store,
     store_bytes,
-    total,
 )
 
 STRIDE = 2 * LANES  # inputs are filled up to a multiple of this
 TILE = 4  # rows that share each read of the weights
 BLOCK = 256  # rows that stay in the processor's cache while all the weights pass
+# A 16-bit sum is the dot product of two vectors of 16 bytes, so it fits if neither is longer than
+# 181. Rounding can lengthen one by 2.
+LONGEST = 178.9
+_PLUS_128 = np.int32(-0x7F7F7F80)  # flips the top bit of four bytes
 _NOTHING = np.empty((0, 0), np.float32)
 
 
 class Packed(NamedTuple):
-    """A matrix in panels of WIDE outputs. An int32 holds the bytes for four inputs in turn."""
+    """A matrix in panels of WIDE outputs. An int32 holds four inputs' bytes, each plus 128."""
 
     panels: np.ndarray  # [panels, inputs / 4, WIDE]
-    terms: np.ndarray  # [panels, 3, WIDE]: each output's scale, sum of weights, and bias
+    terms: np.ndarray  # [panels, 2, WIDE]: each output's scale and bias
 
 
-def pack(weight: np.ndarray, bias: np.ndarray | None = None) -> Packed:
+def pack(weight: np.ndarray, bias: np.ndarray | None = None, arena: Arena | None = None) -> Packed:
     """From [outputs, inputs] fp32. The outputs that fill up the last panel are -inf."""
     weight = padded(weight, STRIDE)
     bias = padded(np.zeros(len(weight), np.float32) if bias is None else bias, WIDE, -np.inf)
-    return Packed(*_pack(weight, bias))
+    panels, terms = _pack(weight, bias)
+    return Packed(arena.copy(panels) if arena else panels, terms)
 
 
 @kernel
 def _pack(weight: Any, bias: Any) -> Any:
-    count, inputs = len(bias) // WIDE, weight.shape[1]
-    panels, terms = empty((count, inputs // 4, WIDE), np.int32), empty((count, 3, WIDE), np.float32)
-    row = empty((inputs // 4,), np.int32)
-    for output in range(len(bias)):
-        source = min(output, len(weight) - 1)
-        # Neighbours together stay within a byte too. Then no processor's sums can saturate.
-        peak = filled(1e-30, LANES)
-        for i in range(0, inputs, STRIDE):
-            a, b = load(weight, (source, i), LANES), load(weight, (source, i + LANES), LANES)
-            for each in (a, b, pair_sums(a, b)):
-                peak = maximum(peak, maximum(each, each * -1.0))
-        scale, sums = largest(peak) / np.float32(127), filled(0.0, LANES)
-        for i in range(0, inputs, LANES):
-            whole = rounded(load(weight, (source, i), LANES) * (1 / scale))
-            store_bytes(row, (i // 4,), whole)
-            sums += whole
-        panel, lane = divmod(output, WIDE)
-        for i in range(len(row)):
-            panels[panel, i, lane] = row[i]
-        for i, term in enumerate((scale, total(sums) * scale, bias[output])):
-            terms[panel, i, lane] = term
+    count, steps = len(bias) // WIDE, weight.shape[1] // 4
+    panels, terms = empty((count, steps, WIDE), np.int32), empty((count, 2, WIDE), np.float32)
+    for panel in range(count):
+        rows = weight[panel * WIDE : (panel + 1) * WIDE]
+        codes, scales = quantised(rows)
+        for lane in range(WIDE):
+            row = min(lane, len(rows) - 1)
+            for i in range(steps):
+                panels[panel, i, lane] = codes[row, i] ^ _PLUS_128
+            terms[panel, 0, lane] = scales[row] / STRIDE  # undoes the two rotations' lengthening
+            terms[panel, 1, lane] = bias[panel * WIDE + lane]
     return panels, terms
+
+
+@inlined
+def run_length(steps: int) -> int:
+    """How many steps of four inputs go into one running sum."""
+    return STRIDE // 4 if SHORT_SUMS else steps
 
 
 @allocating
 def quantised(x: Any) -> Any:
-    """Each row as bytes, four to an int32, such that x = byte * ranges[row, 0] + ranges[row, 1]."""
-    rows = len(x) + -len(x) % TILE
-    # The extra cache line keeps the rows from competing for the same few places in the cache.
-    codes, ranges = empty((rows, x.shape[1] // 4 + LANES), np.int32), empty((rows, 2), np.float32)
+    """Each row, rotated, as signed bytes; and the rows' scales.
+
+    The bytes lie four to an int32. After them comes the start of each run's sum, which takes away
+    what the weights' 128 adds.
+    """
+    rows, steps = len(x) + -len(x) % TILE, x.shape[1] // 4
+    run, rotated = run_length(steps), empty((x.shape[1],), np.float32)
+    codes, scales = empty((rows, steps + steps // 8), np.int32), empty((rows,), np.float32)
     for row in range(rows):
-        source = min(row, len(x) - 1)
-        low = high = filled(0.0, STRIDE)
-        for i in range(0, x.shape[1], STRIDE):
-            values = load(x, (source, i), STRIDE)
-            low, high = minimum(low, values), maximum(high, values)
-        below = largest(low * -1.0)
-        step = max((largest(high) + below) / np.float32(254), np.float32(1e-30))
-        zero = np.ceil(below / step)  # a whole byte, so that 0 stays exactly 0
-        for i in range(0, x.shape[1], LANES):
-            values = load(x, (source, i), LANES) * (1 / step) + (zero + 0.5)
-            store_bytes(codes, (row, i // 4), values)
-        ranges[row, 0], ranges[row, 1] = step, -zero * step
-    return codes, ranges
+        scales[row] = scale = _rotate(x, min(row, len(x) - 1), rotated)
+        for number in range(steps // run):
+            sums = filled(0.0, STRIDE)
+            for i in range(number * run, (number + 1) * run, STRIDE // 4):
+                whole = rounded(load(rotated, (4 * i,), STRIDE) * (1 / scale))
+                store_bytes(codes, (row, i), whole)
+                sums += whole
+            codes[row, steps + number] = as_sums(sums * -128.0)
+    return codes, scales
 
 
 @inlined
-def tile(codes: Any, ranges: Any, row: int, panels: Any, terms: Any, panel: int) -> Any:
+def _rotate(x: Any, row: int, rotated: Any) -> float:
+    """Rotate a row. Returns the finest scale at which no sum can saturate or overflow."""
+    peak, squared = filled(1e-30, LANES), filled(0.0, 4)
+    for i in range(0, x.shape[1], STRIDE):
+        values = hadamard(load(x, (row, i), STRIDE))
+        store(rotated, (i,), values)
+        a, b = load(rotated, (i,), LANES), load(rotated, (i + LANES,), LANES)
+        peak = maximum(peak, maximum(absolute(a), absolute(b)))
+        if SHORT_SUMS:  # a pair's products fit in 16 bits if its sum fits in a byte
+            peak = maximum(peak, absolute(pair_sums(a, b)))
+            squares = folded(a * a + b * b, 4)
+            squared = maximum(squared, pair_sums(squares, squares))
+    return max(largest(peak) / np.float32(127), np.sqrt(largest(squared)) / np.float32(LONGEST))
+
+
+@inlined
+def tile(codes: Any, scales: Any, row: int, panels: Any, terms: Any, panel: int) -> Any:
     """One panel's outputs for four rows. Each tile of a block fetches a share of the next panel."""
     steps, first = panels.shape[1], row - row % BLOCK
     pace = -(-WIDE * TILE // min(BLOCK, len(codes) - first))
-    ahead = (row - first) // TILE * steps * pace
-    a = b = c = d = filled(0, WIDE)
-    for i in range(steps):
-        prefetch(panels, (panel + 1, 0, ahead + i * pace))
-        weights = load(panels, (panel, i, 0), WIDE)
-        a = add_products(a, spread(codes, (row, i), WIDE), weights)
-        b = add_products(b, spread(codes, (row + 1, i), WIDE), weights)
-        c = add_products(c, spread(codes, (row + 2, i), WIDE), weights)
-        d = add_products(d, spread(codes, (row + 3, i), WIDE), weights)
-    scale, sums = load(terms, (panel, 0, 0), WIDE), load(terms, (panel, 1, 0), WIDE)
-    bias = load(terms, (panel, 2, 0), WIDE)
+    ahead, run = (row - first) // TILE * steps * pace, run_length(steps)
+    all_a = all_b = all_c = all_d = filled(0, WIDE)
+    for number in range(steps // run):
+        at = steps + number
+        a, b = spread(codes, (row, at), WIDE), spread(codes, (row + 1, at), WIDE)
+        c, d = spread(codes, (row + 2, at), WIDE), spread(codes, (row + 3, at), WIDE)
+        for step in range(run):
+            i = number * run + step
+            prefetch(panels, (panel + 1, 0, ahead + i * pace))
+            weights = load(panels, (panel, i, 0), WIDE)
+            a = add_products(a, weights, spread(codes, (row, i), WIDE))
+            b = add_products(b, weights, spread(codes, (row + 1, i), WIDE))
+            c = add_products(c, weights, spread(codes, (row + 2, i), WIDE))
+            d = add_products(d, weights, spread(codes, (row + 3, i), WIDE))
+        all_a, all_b = add_sums(all_a, a), add_sums(all_b, b)
+        all_c, all_d = add_sums(all_c, c), add_sums(all_d, d)
+    scale, bias = load(terms, (panel, 0, 0), WIDE), load(terms, (panel, 1, 0), WIDE)
     return (
-        floats(a) * scale * ranges[row, 0] + (sums * ranges[row, 1] + bias),
-        floats(b) * scale * ranges[row + 1, 0] + (sums * ranges[row + 1, 1] + bias),
-        floats(c) * scale * ranges[row + 2, 0] + (sums * ranges[row + 2, 1] + bias),
-        floats(d) * scale * ranges[row + 3, 0] + (sums * ranges[row + 3, 1] + bias),
+        floats(all_a) * scale * scales[row] + bias,
+        floats(all_b) * scale * scales[row + 1] + bias,
+        floats(all_c) * scale * scales[row + 2] + bias,
+        floats(all_d) * scale * scales[row + 3] + bias,
     )
 
 
 @kernel
 def _multiply(x: Any, panels: Any, terms: Any, plus: Any) -> Any:
-    codes, ranges = quantised(x)
+    codes, scales = quantised(x)
     out = empty((len(x), len(panels) * WIDE), np.float32)
     for first in range(0, len(x), BLOCK):
         for panel in range(len(panels)):
@@ -133,7 +163,7 @@ def _multiply(x: Any, panels: Any, terms: Any, plus: Any) -> Any:
                         prefetch(out, (row + i, panel * WIDE + lane))
                         if len(plus):
                             prefetch(plus, (row + i, panel * WIDE + lane))
-                results = tile(codes, ranges, row, panels, terms, panel)
+                results = tile(codes, scales, row, panels, terms, panel)
                 for i in range(TILE):
                     at, result = (row + i, panel * WIDE), results[i]
                     if row + i < len(x):
@@ -142,10 +172,12 @@ def _multiply(x: Any, panels: Any, terms: Any, plus: Any) -> Any:
 
 
 class Int8Linear:
-    def __init__(self, weight: np.ndarray, bias: np.ndarray | None = None) -> None:
-        self._panels, self._terms = pack(weight, bias)
+    def __init__(
+        self, weight: np.ndarray, bias: np.ndarray | None = None, arena: Arena | None = None
+    ) -> None:
+        self._panels, self._terms = pack(weight, bias, arena)
         self._outputs = len(weight)
-        self._fits = self._outputs % WIDE == weight.shape[1] % (STRIDE) == 0
+        self._fits = self._outputs % WIDE == weight.shape[1] % STRIDE == 0
 
     def __call__(self, x: np.ndarray, plus: np.ndarray = _NOTHING) -> np.ndarray:
         """x @ weight.T + bias + plus, for [rows, inputs] fp32."""

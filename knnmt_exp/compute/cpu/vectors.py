@@ -1,12 +1,13 @@
 """Vectors that numba keeps in registers. Its own vectoriser leaves half the speed unused.
 
-LLVM splits a vector into as many registers as the processor needs, so all but `add_products`
-is the same everywhere. Nothing here checks bounds. An array of uint16 holds fp16.
+LLVM splits a vector into as many registers as the processor needs, so all but the products of
+bytes is the same everywhere. Nothing here checks bounds. An array of uint16 holds fp16.
 """
 
 import operator
 import platform
 from collections.abc import Callable
+from functools import wraps
 from itertools import accumulate
 from typing import Any
 
@@ -21,6 +22,10 @@ from knnmt_exp.compute.cpu.jit import FEATURES, inlined
 LANES, CACHE_LINE = 16, 64
 # Four rows of running sums, this many lanes each, take half of the processor's registers.
 WIDE = 64 if "avx512bw" in FEATURES else 16
+_IN_A_REGISTER = 16 if "avx512bw" in FEATURES else 8
+_VNNI = ("avx512vnni" if "avx512bw" in FEATURES else "avxvnni") in FEATURES
+# Without VNNI, x86 sums products of bytes almost twice as fast in 16 bits as in 32.
+SHORT_SUMS = "avx2" in FEATURES and not _VNNI
 # Elsewhere LLVM would call a function that numba does not have.
 _CONVERTS_FP16 = "f16c" in FEATURES or platform.machine() in ("arm64", "aarch64")
 FLOAT, HALF, INT, SHORT, BYTE = ir.FloatType(), ir.HalfType(), *map(ir.IntType, (32, 16, 8))
@@ -251,6 +256,23 @@ def pair_sums(code: _Code, a: Any, b: Any) -> Any:
     return code.fadd(*(code.pick(range(i, 2 * a.type.count, 2), a, b) for i in (0, 1)))
 
 
+@_instruction(lambda _, lanes: Vector(lanes.literal_value))
+def folded(code: _Code, vector: Any, _lanes: Any) -> Any:
+    """The sum of the vector's parts of so many lanes."""
+    return code.fold(vector, code.result.lanes, code.fadd)
+
+
+@_instruction(_first)
+def hadamard(code: _Code, vector: Any) -> Any:
+    """The Walsh-Hadamard transform: a rotation that also lengthens by the root of the lanes."""
+    lanes = range(code.result.lanes)
+    for bit in (1 << i for i in range(lanes[-1].bit_length())):
+        signs = vector.type([-1.0 if i & bit else 1.0 for i in lanes])
+        partners = code.pick([i ^ bit for i in lanes], vector)
+        vector = code.llvm(f"fmuladd.v{len(lanes)}f32", vector.type, vector, signs, partners)
+    return vector
+
+
 @_instruction(lambda vector: Vector(vector.lanes))
 def floats(code: _Code, vector: Any) -> Any:
     return code.sitofp(vector, code.result.in_llvm)
@@ -267,6 +289,11 @@ def half_bytes(code: _Code, vector: Any, _high: Any) -> Any:
     """The low (0) or high (1) four bits of every byte."""
     shifted = code.lshr(vector, vector.type(4 * code.given[1].literal_value))
     return code.and_(shifted, vector.type(0x0F0F0F0F))
+
+
+@_instruction(_first)
+def absolute(code: _Code, vector: Any) -> Any:
+    return code.llvm(f"fabs.v{vector.type.count}f32", vector.type, vector)
 
 
 @_instruction(_first)
@@ -291,37 +318,59 @@ def exp(x: Any) -> Any:
     return ((series * rest + 0.99999970) * rest + 1.0) * _low_bits_as_exponent(power)
 
 
-@_instruction(_first)
+def _by_register(emit: Callable[..., Any]) -> Any:
+    """An instruction on vectors of int32 that `emit` gives for one register of each."""
+
+    @wraps(emit)
+    def whole(code: _Code, *vectors: Any) -> Any:
+        parts = [
+            emit(code, *(code.pick(range(i, i + _IN_A_REGISTER), each) for each in vectors))
+            for i in range(0, code.result.lanes, _IN_A_REGISTER)
+        ]
+        while len(parts) > 1:
+            parts = [*parts[2:], code.pick(range(2 * parts[0].type.count), *parts[:2])]
+        return parts[0]
+
+    return _instruction(_first)(whole)
+
+
+@_by_register
 def add_products(code: _Code, sums: Any, unsigned: Any, signed: Any) -> Any:
     """Add to each lane the dot product of its four unsigned bytes with its four signed ones.
 
-    Without VNNI, x86 adds the products in pairs that saturate at 16 bits.
+    With SHORT_SUMS a lane holds two 16-bit sums, each for a pair of its bytes. A pair's products
+    saturate, and the sums wrap round.
     """
-    lanes = 16 if "avx512bw" in FEATURES else 8
-    parts = [
-        _add_products(code, *(code.pick(range(i, i + lanes), v) for v in (sums, unsigned, signed)))
-        for i in range(0, code.result.lanes, lanes)
-    ]
-    while len(parts) > 1:
-        parts = [*parts[2:], code.pick(range(2 * parts[0].type.count), *parts[:2])]
-    return parts[0]
-
-
-def _add_products(code: _Code, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """The same for one register."""
     lanes = sums.type.count
-    if ("avx512vnni" if lanes == 16 else "avxvnni") in FEATURES:
+    if _VNNI:
         return code.llvm(f"x86.avx512.vpdpbusd.{32 * lanes}", sums.type, sums, unsigned, signed)
     a, b = (code.bitcast(v, ir.VectorType(BYTE, 4 * lanes)) for v in (unsigned, signed))
-    if "avx2" in FEATURES:
-        bytes_in_pairs, shorts_in_pairs = {
-            8: ("x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd"),
-            16: ("x86.avx512.pmaddubs.w.512", "x86.avx512.pmaddw.d.512"),
-        }[lanes]
-        pairs = code.llvm(bytes_in_pairs, ir.VectorType(SHORT, 2 * lanes), a, b)
-        return code.add(sums, code.llvm(shorts_in_pairs, sums.type, pairs, pairs.type(1)))
+    if SHORT_SUMS:
+        name = {8: "x86.avx2.pmadd.ub.sw", 16: "x86.avx512.pmaddubs.w.512"}[lanes]
+        pairs = code.llvm(name, ir.VectorType(SHORT, 2 * lanes), a, b)
+        return code.bitcast(code.add(code.bitcast(sums, pairs.type), pairs), sums.type)
     whole = ir.VectorType(INT, 4 * lanes)
     products = code.mul(code.zext(a, whole), code.sext(b, whole))
     for byte in range(4):
         sums = code.add(sums, code.pick(range(byte, 4 * lanes, 4), products))
     return sums
+
+
+@_by_register
+def add_sums(code: _Code, totals: Any, sums: Any) -> Any:
+    """Add to each int32 what `add_products` has summed in that lane."""
+    if SHORT_SUMS:
+        name = {8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}[sums.type.count]
+        pairs = code.bitcast(sums, ir.VectorType(SHORT, 2 * sums.type.count))
+        sums = code.llvm(name, totals.type, pairs, pairs.type(1))
+    return code.add(totals, sums)
+
+
+@_instruction(lambda _: types.int32)
+def as_sums(code: _Code, products: Any) -> Any:
+    """The lane that `add_products` would make of these, which are its bytes' products in turn."""
+    whole = code.fptosi(code.fold(products, 4, code.fadd), ir.VectorType(INT, 4))
+    pairs = code.add(code.pick([0, 2], whole), code.pick([1, 3], whole))
+    if SHORT_SUMS:
+        return code.bitcast(code.trunc(pairs, ir.VectorType(SHORT, 2)), INT)
+    return code.extract_element(code.fold(pairs, 1, code.add), INT(0))

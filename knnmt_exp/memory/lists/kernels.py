@@ -6,13 +6,15 @@ import numpy as np
 
 from knnmt_exp.compute.cpu.jit import allocating, inlined, kernel
 from knnmt_exp.compute.cpu.products import BLOCK as ROWS_AT_ONCE
-from knnmt_exp.compute.cpu.products import STRIDE, TILE, quantised, tile
+from knnmt_exp.compute.cpu.products import STRIDE, TILE, quantised, run_length, tile
 from knnmt_exp.compute.cpu.selection import insert, nothing_yet
 from knnmt_exp.compute.cpu.vectors import (
     CACHE_LINE,
     LANES,
     WIDE,
+    absolute,
     add_products,
+    add_sums,
     as_floats,
     empty,
     filled,
@@ -38,13 +40,13 @@ KEYS = min(WIDE, BLOCK)  # scanned side by side
 @kernel
 def nearest_centres(x: Any, panels: Any, terms: Any, n: int) -> Any:
     """[rows, n], nearest first, from the packed centres."""
-    codes, ranges = quantised(x)
+    codes, scales = quantised(x)
     best, centres = nothing_yet(len(x), n)
     spare = empty((WIDE,), np.float32)
     for first in range(0, len(x), ROWS_AT_ONCE):
         for panel in range(len(panels)):
             for row in range(first, min(first + ROWS_AT_ONCE, len(x)), TILE):
-                closeness = tile(codes, ranges, row, panels, terms, panel)
+                closeness = tile(codes, scales, row, panels, terms, panel)
                 for i in range(min(TILE, len(x) - row)):
                     _admit(closeness[i], panel * WIDE, row + i, best, centres, spare)
     return centres
@@ -114,7 +116,7 @@ def _signed_bytes(queries: Any) -> Any:
         peak, sums = filled(1e-30, LANES), filled(0.0, LANES)
         for i in range(0, queries.shape[1], LANES):
             x = load(queries, (row, i), LANES)
-            peak = maximum(peak, maximum(x, x * -1.0))
+            peak = maximum(peak, absolute(x))
         unit = largest(peak) / np.float32(127)
         for i in range(0, queries.shape[1], LANES):
             whole = rounded(load(queries, (row, i), LANES) * (1 / unit))
@@ -179,18 +181,25 @@ def _scan_lists(
 
 @inlined
 def _code_products(codes: Any, rows: Any, blocks: Any, block: int, lane: int) -> Any:
-    a = b = c = d = filled(0, KEYS)
+    """Codes are so small that a run's sum always fits."""
+    all_a = all_b = all_c = all_d = filled(0, KEYS)
     half = blocks.shape[1] - 3
-    for i in range(half):
-        for line in range(0, KEYS, CACHE_LINE // 4):
-            prefetch(blocks, (block + 1, i, lane + line))
-        both = load(blocks, (block, i, lane), KEYS)
-        for keys, at in ((half_bytes(both, 0), i), (half_bytes(both, 1), half + i)):
-            a = add_products(a, keys, spread(codes, (rows[0], at), KEYS))
-            b = add_products(b, keys, spread(codes, (rows[1], at), KEYS))
-            c = add_products(c, keys, spread(codes, (rows[2], at), KEYS))
-            d = add_products(d, keys, spread(codes, (rows[3], at), KEYS))
-    return a, b, c, d
+    run = run_length(2 * half) // 2
+    for number in range(half // run):
+        a = b = c = d = filled(0, KEYS)
+        for step in range(run):
+            i = number * run + step
+            for line in range(0, KEYS, CACHE_LINE // 4):
+                prefetch(blocks, (block + 1, i, lane + line))
+            both = load(blocks, (block, i, lane), KEYS)
+            for keys, at in ((half_bytes(both, 0), i), (half_bytes(both, 1), half + i)):
+                a = add_products(a, keys, spread(codes, (rows[0], at), KEYS))
+                b = add_products(b, keys, spread(codes, (rows[1], at), KEYS))
+                c = add_products(c, keys, spread(codes, (rows[2], at), KEYS))
+                d = add_products(d, keys, spread(codes, (rows[3], at), KEYS))
+        all_a, all_b = add_sums(all_a, a), add_sums(all_b, b)
+        all_c, all_d = add_sums(all_c, c), add_sums(all_d, d)
+    return all_a, all_b, all_c, all_d
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from knnmt_exp.compute.cpu.arena import Arena
 from knnmt_exp.compute.cpu.products import Int8Linear
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.nmt.kernels.base import Attention, Head, Heads, Linear, Operation
@@ -23,7 +24,7 @@ class CpuKernels:
 
     def __init__(self, runtime: Runtime) -> None:
         self.device, self._torch = runtime.device, TorchKernels(runtime)
-        self._int8 = runtime.precision == "int8"
+        self._int8, self._arena = runtime.precision == "int8", Arena()
         self._stored = np.float32 if runtime.precision == "fp32" else np.uint16
 
     def rows(self, tensor: Tensor) -> np.ndarray:
@@ -37,7 +38,8 @@ class CpuKernels:
 
     def linear(self, weight: Tensor, bias: Tensor | None) -> Linear:
         if self._int8:
-            return Int8Linear(self.rows(weight), None if bias is None else self.rows(bias))
+            shift = None if bias is None else self.rows(bias)
+            return Int8Linear(self.rows(weight), shift, self._arena)
         product = partial(self._through_torch, self._torch.linear(weight, bias))
         return lambda x, plus=None: product(x) if plus is None else product(x) + plus
 
@@ -53,7 +55,7 @@ class CpuKernels:
     def head(self, weight: Tensor, bias: Tensor | None) -> Head:
         if self._int8:
             shift = torch.zeros(len(weight)) if bias is None else bias
-            return Int8Head(self.rows(weight), self.rows(shift))
+            return Int8Head(self.rows(weight), self.rows(shift), self._arena)
         return self._torch.head(weight, bias)
 
     def within(self, heads: Heads, lengths: Sequence[int], causal: bool) -> Attention:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from knnmt_exp.compute.cpu.arena import Arena
 from knnmt_exp.compute.cpu.jit import inlined, kernel, padded
 from knnmt_exp.compute.cpu.products import BLOCK, STRIDE, TILE, pack, quantised, tile
 from knnmt_exp.compute.cpu.selection import insert, nothing_yet
@@ -34,8 +35,9 @@ NEGLIGIBLE = 18.0  # nats below the best token
 
 
 class Int8Head:
-    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
-        self._weight, self._bias, self._packed = padded(weight, STRIDE), bias, pack(weight, bias)
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, arena: Arena) -> None:
+        self._weight, self._bias = padded(weight, STRIDE), bias
+        self._packed = pack(weight, bias, arena)
         self._possible = int(np.isfinite(bias).sum())
 
     def __call__(self, states: Mapping[KeyLayer, Tensor]) -> "ShortPrediction":
@@ -86,11 +88,11 @@ def _shortlist(x: Any, n: int, panels: Any, terms: Any, weight: Any, bias: Any) 
     rest, spare = empty((len(x), WIDE), np.float32), empty((WIDE,), np.float32)
     for row in range(len(x)):
         store(rest, (row, 0), filled(0.0, WIDE))
-    codes, ranges = quantised(x)
+    codes, scales = quantised(x)
     for first in range(0, len(x), BLOCK):
         for panel in range(len(panels)):
             for row in range(first, min(first + BLOCK, len(x)), TILE):
-                logits = tile(codes, ranges, row, panels, terms, panel)
+                logits = tile(codes, scales, row, panels, terms, panel)
                 for i in range(min(TILE, len(x) - row)):
                     _screen(logits[i], panel * WIDE, row + i, best, tokens, rest, spare)
     log_total = empty((len(x), 1), np.float32)
