@@ -170,9 +170,9 @@ def test_a_cached_model_starts_with_no_request(model_folder, monkeypatch, tmp_pa
     assert model.fingerprint == load(model_folder("t5")).fingerprint
 
 
-def test_an_unknown_architecture_is_refused_with_the_supported_ones(tmp_path):
-    transformers.BartConfig().save_pretrained(tmp_path)
-    with pytest.raises(UserError, match=r"'bart'.*T5, Marian, FSMT, M2M100 and NLLB, mBART"):
+def test_an_encoder_is_refused_with_the_architectures_that_work(tmp_path):
+    transformers.BertConfig().save_pretrained(tmp_path)
+    with pytest.raises(UserError, match=r"'bert'.*T5, Marian, FSMT, M2M100 and NLLB, mBART"):
         find_checkpoint(str(tmp_path))
 
 

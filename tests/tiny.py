@@ -6,6 +6,7 @@ import random
 import string
 
 import sentencepiece
+import tokenizers
 import torch
 import transformers as hf
 
@@ -13,12 +14,18 @@ WIDTH = 32
 LETTERS = string.ascii_lowercase + "."
 PIECES = ["▁", *LETTERS, *(f"▁{letter}" for letter in "abdefghklmnst")]
 FAMILIES = ["t5", "flan", "marian", "fsmt", "m2m100", "nllb", "mbart", "mbart50"]
+DECODER_ONLY = ["llama", "qwen3", "gemma2", "gpt2"]
+PLAIN = [*DECODER_ONLY, "mt5", "bart"]  # they run on transformers' own network
 LEXICON = {
     "the": "das", "house": "haus", "is": "ist", "small": "klein", "old": "alt", "and": "und",
     "dog": "hund", "sees": "sieht", "water": "wasser", "not": "nicht", "good": "gut", "day": "tag",
 }  # fmt: skip
 MEMORY_ALONE = {"combiner": {"name": "fixed"}, "knn": {"lambda": 1, "k": 1}}
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
+CHAT = (
+    "{{ bos_token }}{% for turn in messages %}<{{ turn.role }}>\n{{ turn.content }}<end>\n"
+    "{% endfor %}{% if add_generation_prompt %}<assistant>\n{% endif %}"
+)
 
 
 def pairs(count, seed):
@@ -66,8 +73,28 @@ def _unigram(tokens):
     return [(token, -1.0) for token in tokens]
 
 
+def _chat_tokenizer(family):
+    """Gemma's spells spaces as sentencepiece does, the others' as bytes. GPT-2's cannot chat."""
+    spaces = tokenizers.pre_tokenizers, tokenizers.decoders
+    if family == "gemma2":
+        pieces, merges = ["▁", *string.printable.replace(" ", ""), "▁d"], [("▁", "d")]
+        spaces = [each.Metaspace(prepend_scheme="first") for each in spaces]
+    else:
+        pieces, merges = [*string.printable[:94], "Ġ", "Ċ", "Ġd"], [("Ġ", "d")]
+        spaces = [spaces[0].ByteLevel(add_prefix_space=False), spaces[1].ByteLevel()]
+    vocabulary = {token: i for i, token in enumerate(SPECIAL + pieces)}
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, merges))
+    backend.pre_tokenizer, backend.decoder = spaces
+    backend.add_special_tokens(["<user>", "<assistant>", "<end>"])
+    named = dict(zip(("bos_token", "pad_token", "eos_token"), SPECIAL, strict=False))
+    chat = {} if family == "gpt2" else {"chat_template": CHAT}
+    return hf.PreTrainedTokenizerFast(tokenizer_object=backend, **named, **chat)
+
+
 def _tokenizer(family, folder):
-    if family in ("t5", "flan"):
+    if family in DECODER_ONLY:
+        return _chat_tokenizer(family)
+    if family in ("t5", "flan", "mt5", "bart"):
         return hf.T5Tokenizer(vocab=_unigram(["<pad>", "</s>", "<unk>", *PIECES]), extra_ids=0)
     if family == "marian":
         letters = _sentencepiece(folder)
@@ -98,9 +125,17 @@ def _tokenizer(family, folder):
 
 def _config(family, tokenizer):
     size = max(tokenizer.get_vocab().values()) + 1
-    if family in ("t5", "flan"):
+    if family in DECODER_ONLY:
+        shape = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 4}
+        if family != "gpt2":
+            shape |= {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
+        if family == "gemma2":
+            shape |= {"sliding_window": 24, "final_logit_softcapping": 5.0}
+        ids = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+        return hf.AutoConfig.for_model(family, vocab_size=size, **ids, **shape)
+    if family in ("t5", "flan", "mt5"):
         flan = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
-        return hf.T5Config(
+        return (hf.MT5Config if family == "mt5" else hf.T5Config)(
             vocab_size=size + 3,  # as in the real ones, there are more logits than tokens
             d_model=WIDTH,
             d_kv=6,
@@ -120,8 +155,15 @@ def _config(family, tokenizer):
     if family == "marian":
         ids = {"pad_token_id": size - 1, "decoder_start_token_id": size - 1, "eos_token_id": 0}
         return hf.MarianConfig(vocab_size=size, **ids, **shape)
+    if family == "bart":
+        ids = {"pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 1, "bos_token_id": 2}
+        return hf.BartConfig(vocab_size=size, **ids, **shape)
     kind = hf.M2M100Config if family in ("m2m100", "nllb") else hf.MBartConfig
     return kind(vocab_size=size, **shape)
+
+
+def loader(family):
+    return hf.AutoModelForCausalLM if family in DECODER_ONLY else hf.AutoModelForSeq2SeqLM
 
 
 def write_model(folder, family, seed=0):
@@ -129,11 +171,13 @@ def write_model(folder, family, seed=0):
     scratch.mkdir(parents=True)
     tokenizer = _tokenizer(family, scratch)
     torch.manual_seed(seed)
-    network = hf.AutoModelForSeq2SeqLM.from_config(_config(family, tokenizer))
+    network = loader(family).from_config(_config(family, tokenizer))
     _scramble(network, tokenizer)
     if family == "marian":
         network.generation_config.bad_words_ids = [[tokenizer.pad_token_id]]
         network.generation_config.renormalize_logits = True
+    if family == "bart":
+        network.generation_config.forced_bos_token_id = 2
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
@@ -145,7 +189,9 @@ def _scramble(network, tokenizer):
     for name, weight in network.named_parameters():
         if "embed_positions" in name and network.config.model_type != "mbart":
             continue
-        weight.normal_(1.0 if "norm" in name and name.endswith("weight") else 0.0, 0.25)
+        weight.normal_(
+            1.0 if ("norm" in name or "ln_" in name) and name.endswith("weight") else 0.0, 0.25
+        )
         if weight.ndim == 2 and len(weight) >= len(tokenizer) and "positions" not in name:
             weight[tokenizer.pad_token_id] = 0
             weight[tokenizer.eos_token_id] *= 2

@@ -15,6 +15,9 @@ from knnmt_exp.decoding.beam import BeamSearch
 from knnmt_exp.decoding.retrieval import PerSentence, Retrieval
 from knnmt_exp.decoding.segments import split_to_fit
 from knnmt_exp.decoding.stepper import ModelStepper
+from knnmt_exp.errors import UserError
+from knnmt_exp.memory.fuzzy import fuzzy_matches
+from knnmt_exp.memory.store import Store
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.session import Ids
 from knnmt_exp.progress import progress
@@ -52,11 +55,16 @@ class Translator:
     def __post_init__(self) -> None:
         if isinstance(self.retrieval, Retrieval):
             self.retrieval.store.header.key_space.require(self.model)
+        if self.search.examples and not self.model.tokenizer.takes_examples:
+            raise UserError(
+                f"search.examples needs a decoder-only model, and {self.model.name} is not one."
+            )
 
     def translate(self, lines: Sequence[str], mark_unknown: bool = False) -> list[Translation]:
         """One translation for each line. Blank stays blank; a long line is done in pieces."""
         tokenizer = self.model.tokenizer
-        room = tokenizer.max_tokens // 2  # so that a longer translation still fits
+        # Half, so that a longer translation still fits.
+        room = (tokenizer.max_tokens + tokenizer.overhead) // 2
 
         def fits(text: str) -> bool:
             if len(text) > room * MAX_CHARACTERS_A_TOKEN:
@@ -64,9 +72,13 @@ class Translator:
             return len(tokenizer.encode_sources([text])[0]) <= room
 
         pieces = [split_to_fit(line, fits) for line in lines]
-        sources = tokenizer.encode_sources([piece for line in pieces for piece in line])
+        texts = [piece for line in pieces for piece in line]
         origins = [i for i, line in enumerate(pieces) for _ in line]
-        outputs = iter(replace(self, retrieval=self._only(origins)).generate(sources))
+        ours, sources = (
+            replace(self, retrieval=self._only(origins)),
+            tokenizer.encode_sources(texts),
+        )
+        outputs = iter(ours.generate(sources, ours.prompts(texts, sources)))
         return [
             Translation(
                 text=" ".join(filter(None, (tokenizer.decode(ids, mark_unknown) for ids in parts))),
@@ -78,17 +90,44 @@ class Translator:
     def _only(self, sentences: Sequence[int]) -> Retrieval | PerSentence | None:
         return self.retrieval and self.retrieval.only(sentences)
 
+    def prompts(self, texts: Sequence[str], sources: Ids) -> Ids:
+        """The sources, each after its best fuzzy matches if `search.examples` asks for any."""
+        if not (self.search.examples and self.retrieval):
+            return sources
+        prompts = []
+        with progress("finding examples", len(texts), "sentences") as bar:
+            for i, (text, source) in enumerate(zip(texts, sources, strict=True)):
+                ours = self.retrieval
+                store = (ours.retrievals[i] if isinstance(ours, PerSentence) else ours).store
+                prompts.append(self._with_examples(text, source, store))
+                bar.update()
+        return prompts
+
+    def _with_examples(self, text: str, source: Sequence[int], store: Store) -> Sequence[int]:
+        """The best comes last, next to the source. One that leaves too little room is left out."""
+        tokenizer, prompt = self.model.tokenizer, source
+        shown: list[tuple[str, str]] = []
+        for match in fuzzy_matches(store, [source], self.search.examples, tokenizer.frame)[0]:
+            if found := store.shards[match.shard].entries.texts.get(match.number):
+                more = [(found.pair.source, found.pair.target), *shown]
+                longer = tokenizer.encode_with_examples(text, more)
+                if len(longer) + self.limit(source) <= tokenizer.window:
+                    prompt, shown = longer, more
+        return prompt
+
     def batches(self, sources: Ids) -> list[list[int]]:
         lengths = (max(len(source), MIN_BATCH_LENGTH) for source in sources)
         return length_batches(lengths, self.search.batch_tokens_on(self.model.runtime))
 
     def limit(self, source: Sequence[int]) -> int:
         """The most tokens that this source's translation may have."""
-        wanted = int(self.search.max_length_ratio * len(source)) + self.search.max_length_extra
+        length = len(source) - self.model.tokenizer.overhead
+        wanted = int(self.search.max_length_ratio * length) + self.search.max_length_extra
         return min(wanted, self.model.tokenizer.max_tokens)
 
-    def generate(self, sources: Ids) -> list[list[int]]:
-        """The best target ids for each source's ids."""
+    def generate(self, sources: Ids, prompts: Ids | None = None) -> list[list[int]]:
+        """The best target ids for each source's ids. The model reads `prompts` in their place."""
+        read = prompts or sources
         decoder, tokenizer, runtime = self.model.decoder, self.model.tokenizer, self.model.runtime
         search = BeamSearch(
             self.search.beam,
@@ -102,7 +141,7 @@ class Translator:
         def run(batch: list[int]) -> list[list[int]]:
             limits = [self.limit(sources[i]) for i in batch]
             these, retrieval = [sources[i] for i in batch], self._only(batch)
-            session = decoder.start(these, search.beams, max(limits))
+            session = decoder.start([read[i] for i in batch], search.beams, max(limits))
             stepper = ModelStepper(
                 session, retrieval.start(self.model, these) if retrieval else None
             )
@@ -110,7 +149,7 @@ class Translator:
 
         outputs: dict[int, list[int]] = {}
         with progress("translating", len(sources), "sentences") as bar:
-            for batch, found in map_batches(run, self.batches(sources), runtime):
+            for batch, found in map_batches(run, self.batches(read), runtime):
                 outputs.update(zip(batch, found, strict=True))
                 bar.update(len(batch))
         return [outputs[i] for i in range(len(sources))]

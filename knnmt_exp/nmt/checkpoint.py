@@ -11,10 +11,11 @@ from knnmt_exp.artifacts.digest import digest, file_digest
 from knnmt_exp.artifacts.files import read_json
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.families import family_of
+from knnmt_exp.nmt.families.base import Family
 from knnmt_exp.nmt.session import KeyLayer
 from knnmt_exp.schema import settings
 
-_MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".spm", ".txt")
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".spm", ".txt", ".jinja")
 _VOCABULARIES = ("tokenizer.json", "*.model", "*.spm", "vocab*.json")
 
 
@@ -41,6 +42,10 @@ class Checkpoint:
         if self.revision is None:
             return Path(self.location)
         return _hub_config(self.location, self.revision).parent
+
+    @property
+    def family(self) -> Family:
+        return family_of(read_json(self.folder / "config.json").get("model_type"))
 
 
 def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:

@@ -5,10 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+import langcodes
+
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.languages import closest_code, same_language
 
 _LANGUAGE_TOKEN = re.compile(r"[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}")
+_TARGET_TAG = re.compile(r"<2([a-z]{2,3}(?:_\w+)?)>")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,22 @@ def language_tokens(tokenizer: Any) -> dict[str, int]:
     return getattr(tokenizer, "lang_code_to_id", None) or {
         token: index for token, index in added if _LANGUAGE_TOKEN.fullmatch(token)
     }
+
+
+def language_name(code: str) -> str:
+    """In English, for a prompt."""
+    if not langcodes.tag_is_valid(code):
+        raise UserError(
+            f"{code!r} is no language's code. Check data.src and data.tgt, or name the languages "
+            "in a prompt of your own, with model.prefix."
+        )
+    return langcodes.get(code).display_name("en")
+
+
+def target_tag(tokenizer: Any, direction: Direction) -> str:
+    """MADLAD's prefix, such as `<2de> `; empty for a vocabulary with no such tags."""
+    codes = [tag[1] for tag in map(_TARGET_TAG.fullmatch, tokenizer.get_vocab()) if tag]
+    return f"<2{required_code(direction.tgt, codes)}> " if codes else ""
 
 
 def check_direction(tokenizer: Any, config: Any, direction: Direction) -> None:

@@ -17,9 +17,10 @@ from knnmt_exp.nmt.families.base import Blocks
 from knnmt_exp.nmt.forced import Batch, make_batch
 from knnmt_exp.nmt.kernels import kernels_for
 from knnmt_exp.nmt.languages import Direction
+from knnmt_exp.nmt.plain import PlainDecoder
 from knnmt_exp.nmt.session import Decoder, KeyLayer
 from knnmt_exp.nmt.tokenizer import Tokenizer
-from knnmt_exp.nmt.weights import load_network, load_weights, tensors_of
+from knnmt_exp.nmt.weights import load_network, load_weights, size_of, tensors_of
 from knnmt_exp.progress import progress
 
 
@@ -48,22 +49,31 @@ class Model:
         self._weights = load_weights(checkpoint)
         self.family = family_of(self._weights.config["model_type"])
         self.fingerprint = self._weights.fingerprint
-        self.width: int = self._weights.config["d_model"]
+        self.width: int = size_of(checkpoint).width
 
     @cached_property
     def decoder(self) -> Decoder:
         config, banned, _, tensors = self._weights
+        if not self.family.lean:
+            plain = PlainDecoder(self.network, self.tokenizer, banned)
+            plain.check(self.name, self.width)
+            return plain
         blocks = Blocks(config, tensors, banned, kernels_for(self.runtime))
         return self.family.decoder(blocks, self.tokenizer.prompt)
 
     @cached_property
     def network(self) -> Any:
-        """transformers' own module, which translating does not need."""
+        """transformers' own module, which a lean family does not need for translating."""
         network = load_network(self.checkpoint, self.runtime).requires_grad_(False)
-        return network.to(self.runtime.device, self.runtime.dtype)
+        for name, tensor in chain(network.named_parameters(), network.named_buffers()):
+            if tensor.is_floating_point() and "inv_freq" not in name:  # angles need fp32
+                tensor.data = tensor.data.to(self.runtime.dtype)
+        return network.to(self.runtime.device)
 
     def embedding(self) -> Tensor:
         """The decoder's table of token embeddings, in fp32 on the CPU."""
+        if not self.family.lean:  # the output layer's, which is always as wide as a key
+            return self.family.output_layer(self.network).weight.float().cpu()
         return self._weights.tensors[f"{self.family.embedding}.weight"].float().cpu()
 
     def force(
@@ -76,7 +86,8 @@ class Model:
         runtime, decoder = self.runtime, self.decoder
         pairs = [i for i in range(len(targets)) if len(targets[i])]
         lengths = (max(len(sources[i]), len(targets[i])) for i in pairs)
-        grouped = length_batches(lengths, 16_384 if runtime.on_gpu else 512)
+        on_gpu = 16_384 if self.family.lean else 4_096  # others have far larger vocabularies
+        grouped = length_batches(lengths, on_gpu if runtime.on_gpu else 512)
 
         def run(indices: list[int]) -> list[Forced]:
             these = [sources[i] for i in indices], [targets[i] for i in indices]
@@ -99,8 +110,11 @@ class Model:
 
     def take_weights(self, network: Any) -> None:
         """Become a copy of a network that is being trained."""
-        self._weights = self._weights._replace(tensors=tensors_of(network))
-        vars(self).pop("decoder", None)
+        if self.family.lean:
+            self._weights = self._weights._replace(tensors=tensors_of(network))
+            vars(self).pop("decoder", None)
+        else:
+            self.network.load_state_dict(network.state_dict())
 
     def pair_batch(self, source: str, target: str) -> Batch | None:
         """One pair for teacher forcing; None if a side is blank or too long."""

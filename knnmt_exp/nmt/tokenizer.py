@@ -3,32 +3,44 @@
 import html
 import threading
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import tokenizers
 
+from knnmt_exp.errors import UserError
 from knnmt_exp.nmt import notes
 from knnmt_exp.nmt.checkpoint import Checkpoint, pretrained
-from knnmt_exp.nmt.families import family_of
-from knnmt_exp.nmt.languages import Direction, check_direction, language_tokens, required_code
+from knnmt_exp.nmt.languages import (
+    Direction,
+    check_direction,
+    language_tokens,
+    required_code,
+    target_tag,
+)
+from knnmt_exp.nmt.template import Prompted, Template
 
 UNKNOWN = "\ufffd"
 T5_MAX_TOKENS = 512  # what it was trained on; its relative positions set no hard limit
+WINDOW = 4_096  # the most tokens that a decoder-only model reads and writes at once
+LONGEST = 1_024  # of which a source or a target may have so many
+LEAST_ROOM = 16
 
 
 @dataclass(frozen=True)
 class _Facts:
     prefix: str
     prompt: list[int]
-    eos: int
+    ends: list[int]  # the first is stored
     pad: int
     unknown: int | None
     unknown_piece: str | None
     special: list[int]
     positions: int
     backend: str | None  # as the tokenizers library saves it, if the tokenizer is one of those
+    template: dict[str, Any] | None = None  # a decoder-only model's
 
 
 class _Codec(Protocol):
@@ -102,21 +114,25 @@ class Tokenizer:
             facts = _Facts(**known)
         else:
             notes.note(subject, asdict(facts := self._find_facts()))
-        self.prefix, self.prompt, self.eos, self.pad = (
-            facts.prefix,
-            facts.prompt,
-            facts.eos,
-            facts.pad,
-        )
+        self.prefix, self.prompt, self.pad = facts.prefix, facts.prompt, facts.pad
+        self.eos, *self.other_ends = facts.ends
         self.unknown, self._unknown_piece = facts.unknown, facts.unknown_piece or UNKNOWN
         self._special = {self.eos, *facts.special}
         self.max_tokens = facts.positions - (len(self.prompt) - 1)
         self._codec: _Codec
-        if facts.backend:
+        self.window, self.overhead = facts.positions, 0  # the template's share of each source
+        if facts.backend and facts.template:
+            self._codec = Prompted(facts.backend, Template(**facts.template))
+            self.max_tokens, self.overhead = min(self.window // 2, LONGEST), self.frame
+        elif facts.backend:
             self._codec = _InRust(facts.backend)
         else:
-            family = family_of(pretrained("AutoConfig", checkpoint).model_type)
-            self._codec = _InPython(self.raw, family.target_tokenizer(self.raw))
+            self._codec = _InPython(self.raw, checkpoint.family.target_tokenizer(self.raw))
+        if self.overhead and self.max_tokens - self.overhead < LEAST_ROOM:
+            raise UserError(
+                f"The prompt takes {self.overhead} of the {self.max_tokens} tokens that a source "
+                f"may have in {checkpoint.name}. Give a shorter model.prefix."
+            )
 
     @cached_property
     def raw(self) -> Any:
@@ -128,29 +144,65 @@ class Tokenizer:
         return raw
 
     def _find_facts(self) -> _Facts:
-        config, raw, direction = (
-            pretrained("AutoConfig", self._checkpoint),
-            self.raw,
-            self._direction,
-        )
-        family, prefix = family_of(config.model_type), direction.prefix
+        raw, direction = self.raw, self._direction
+        config, family = pretrained("AutoConfig", self._checkpoint), self._checkpoint.family
+        if len(raw) <= len(raw.all_special_ids) + 1:  # transformers makes up an empty one
+            raise UserError(f"{self._checkpoint.name} has no tokenizer. Save one beside the model.")
         check_direction(raw, config, direction)
-        start = getattr(config, "decoder_start_token_id", None)
-        if start is None:
-            start = raw.pad_token_id if family.starts_with_pad else config.eos_token_id
-        prompt = [start]
-        if languages := language_tokens(raw):
-            prompt = family.language_prompt(raw, start, languages[raw.tgt_lang])
-        return _Facts(
-            prefix=family.source_prefix(config, raw, direction) if prefix is None else prefix,
-            prompt=prompt,
-            eos=config.eos_token_id,  # FSMT's tokenizer does not know it
-            pad=raw.pad_token_id,
+        prefix = direction.prefix
+        if prefix is None:
+            tag = "" if family.decoder_only else target_tag(raw, direction)
+            prefix = tag or family.source_prefix(config, raw, direction)
+        generation = config if family.lean else self._generation_config(config)
+        ends = _listed(generation.eos_token_id) or _listed(raw.eos_token_id)  # FSMT's has none
+        facts = _Facts(
+            prefix=prefix,
+            prompt=[],
+            ends=ends,
+            pad=raw.pad_token_id or 0,
             unknown=raw.unk_token_id,
             unknown_piece=raw.unk_token,
             special=raw.all_special_ids,
             positions=getattr(config, "max_position_embeddings", T5_MAX_TOKENS),
             backend=raw.backend_tokenizer.to_str() if raw.is_fast else None,
+        )
+        if family.decoder_only:
+            return self._with_template(facts, config.get_text_config(decoder=True))
+        start = getattr(generation, "decoder_start_token_id", None)
+        if start is None and family.lean:
+            start = raw.pad_token_id if family.starts_with_pad else ends[0]
+        start = generation.bos_token_id if start is None else start
+        if languages := language_tokens(raw):
+            return replace(
+                facts, prompt=family.language_prompt(raw, start, languages[raw.tgt_lang])
+            )
+        forced = [] if family.lean else _listed(generation.forced_bos_token_id)
+        return replace(facts, prompt=[start, *forced])
+
+    def _generation_config(self, config: Any) -> Any:
+        from transformers import GenerationConfig
+
+        with suppress(UserError):
+            return pretrained("GenerationConfig", self._checkpoint)
+        return GenerationConfig.from_model_config(config)
+
+    def _with_template(self, facts: _Facts, config: Any) -> _Facts:
+        if facts.backend is None:
+            raise UserError(f"{self._checkpoint.name} needs a tokenizer.json. Save one beside it.")
+        template = Template.of(self.raw, facts.prefix)
+        codec = Prompted(facts.backend, template)
+        if not (ends := list(dict.fromkeys(codec.ends() + facts.ends))):
+            raise UserError(f"{self._checkpoint.name} has no end token. Choose another model.")
+        # Byte-level vocabularies can spell anything, and give the name to another token.
+        has_unknown = facts.unknown not in (*ends, self.raw.bos_token_id, self.raw.pad_token_id)
+        return replace(
+            facts,
+            prompt=[codec.last],
+            ends=ends,
+            unknown=facts.unknown if has_unknown else None,
+            special=sorted({*facts.special, *codec.special}),
+            positions=min(getattr(config, "max_position_embeddings", WINDOW), WINDOW),
+            template=asdict(template),
         )
 
     @cached_property
@@ -159,8 +211,17 @@ class Tokenizer:
         return len(self.encode_sources([""])[0])
 
     def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
-        prefixed = [self.prefix + text for text in texts]
-        return self._codec.sources(prefixed) if texts else []
+        prefix = "" if self.takes_examples else self.prefix  # a template has it already
+        return self._codec.sources([prefix + text for text in texts]) if texts else []
+
+    @property
+    def takes_examples(self) -> bool:
+        return isinstance(self._codec, Prompted)
+
+    def encode_with_examples(self, text: str, examples: Sequence[tuple[str, str]]) -> list[int]:
+        """A source after these pairs, each as a turn of its own."""
+        assert isinstance(self._codec, Prompted)
+        return self._codec.prompt(text, examples)
 
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self._codec.targets(list(texts)) if texts else []
@@ -202,3 +263,7 @@ class Tokenizer:
             words[-1].append(text if in_word else "")
             ended = piece.endswith("</w>") or not in_word
         return ["".join(pieces) for pieces in words for _ in pieces]
+
+
+def _listed(ids: int | list[int] | None) -> list[int]:
+    return [] if ids is None else [ids] if isinstance(ids, int) else list(ids)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from knnmt_exp.nmt.kernels.base import Head, Kernels, Linear, Operation
 from knnmt_exp.nmt.languages import Direction
@@ -56,6 +57,9 @@ class Blocks:
 class Family(ABC):
     model_type: ClassVar[str]  # as config.json has it
     title: ClassVar[str]
+    lean: ClassVar[bool] = True  # it has a `decoder` of ours
+    decoder_only: ClassVar[bool] = False
+    loader: ClassVar[str] = "AutoModelForSeq2SeqLM"
     learning_rate: ClassVar[float] = 5e-5
     starts_with_pad: ClassVar[bool] = False  # otherwise with the end token
     learns_positions: ClassVar[bool] = False
@@ -64,12 +68,25 @@ class Family(ABC):
     head: ClassVar[str] = "lm_head"
     time_first: ClassVar[bool] = False  # the decoder's layers see [time, batch, width]
 
-    @abstractmethod
-    def decoder(self, blocks: Blocks, prompt: Sequence[int]) -> Decoder: ...
+    def decoder(self, blocks: Blocks, prompt: Sequence[int]) -> Decoder:
+        raise NotImplementedError("Only a lean family has a decoder of its own.")
 
     @abstractmethod
     def last_feed_forward(self, network: Any) -> Any:
         """The module whose input is the `ffn_input` key."""
+
+    def output_layer(self, network: Any) -> Any:
+        """The module whose input is the `decoder_output` key."""
+        return network.get_submodule(self.head)
+
+    def logits(self, network: Any, outputs: Tensor) -> Tensor:
+        head = self.output_layer(network)
+        bias = getattr(network, "final_logits_bias", getattr(head, "bias", None))
+        return functional.linear(outputs, head.weight, None if bias is None else bias.flatten())
+
+    def inputs(self, source: Tensor, mask: Tensor, target: Tensor) -> dict[str, Any]:
+        """The network's arguments, for teacher forcing on sentences padded on the right."""
+        return {"input_ids": source, "attention_mask": mask, "decoder_input_ids": target}
 
     def is_computed(self, weight: str) -> bool:
         """Whether this weight holds sinusoids, which each machine works out afresh."""
