@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from knnmt_exp.corpus.tokens import Tokens
@@ -56,38 +55,41 @@ class _Reached(Exception):
 
 def forced_states(network: Any, batch: Batch) -> dict[KeyLayer, Tensor]:
     """The [tokens, width] states at each key layer."""
+    family, target = family_of(network.config.model_type), batch.decoder_input
+    # FSMT masks later tokens only when given input_ids and use_cache=False.
+    inputs = family.inputs(batch.source, batch.source_mask, target) | {"use_cache": False}
+    return states_at(network, inputs, target.shape[1], batch.places)
+
+
+def states_at(
+    network: Any, inputs: dict[str, Any], length: int, places: Tensor
+) -> dict[KeyLayer, Tensor]:
+    """Run the network. `places` count through the last `length` positions of each sentence."""
     family, caller = family_of(network.config.model_type), threading.get_ident()
     found: dict[KeyLayer, Tensor] = {}
 
-    def record(layer: KeyLayer, time_first: bool, _module: object, inputs: list[Tensor]) -> None:
+    def record(layer: KeyLayer, time_first: bool, _module: object, given: list[Tensor]) -> None:
         if threading.get_ident() == caller:  # another thread's pass goes through untouched
-            states = inputs[0].transpose(0, 1) if time_first else inputs[0]
-            found[layer] = states.flatten(0, 1).index_select(0, batch.places)
+            states = given[0].transpose(0, 1) if time_first else given[0]
+            states = states.reshape(len(inputs["attention_mask"]), -1, states.shape[-1])
+            found[layer] = states[:, -length:].flatten(0, 1).index_select(0, places)
             if layer == "decoder_output":
                 raise _Reached
 
-    feed_forward, head = family.last_feed_forward(network), network.get_submodule(family.head)
+    feed_forward, head = family.last_feed_forward(network), family.output_layer(network)
     with (
         feed_forward.register_forward_pre_hook(partial(record, "ffn_input", family.time_first)),
         head.register_forward_pre_hook(partial(record, "decoder_output", False)),
         attention_without_cudnn(),
         suppress(_Reached),
     ):
-        # FSMT masks later tokens only when given input_ids and use_cache=False.
-        network(
-            input_ids=batch.source,
-            attention_mask=batch.source_mask,
-            decoder_input_ids=batch.decoder_input,
-            use_cache=False,
-        )
+        network(**inputs)
     return found
 
 
 def logits(network: Any, outputs: Tensor) -> Tensor:
     """Next-token logits from `decoder_output` states."""
-    head = network.get_submodule(family_of(network.config.model_type).head)
-    bias = getattr(network, "final_logits_bias", None)
-    return functional.linear(outputs, head.weight, None if bias is None else bias.flatten())
+    return family_of(network.config.model_type).logits(network, outputs)
 
 
 def learned_parameters(network: Any) -> list[Any]:

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from knnmt_exp.compute.runtime import Runtime
+from knnmt_exp.errors import UserError
 from knnmt_exp.nmt import notes
 from knnmt_exp.nmt.checkpoint import Checkpoint, pretrained
 from knnmt_exp.nmt.families import family_of
@@ -32,9 +33,14 @@ def load_network(checkpoint: Checkpoint, runtime: Runtime) -> Any:
     """transformers' module, in fp32 and still on the CPU."""
     fused_is_slower = not runtime.on_gpu and runtime.for_training.precision == "bf16"
     attention = "eager" if fused_is_slower else None
-    return pretrained(
-        "AutoModelForSeq2SeqLM", checkpoint, dtype=torch.float32, attn_implementation=attention
-    )
+    family, options = checkpoint.family, {"dtype": torch.float32, "attn_implementation": attention}
+    network, report = pretrained(family.loader, checkpoint, output_loading_info=True, **options)
+    if report["missing_keys"] and not family.lean:  # transformers has made them up
+        raise UserError(
+            f"{checkpoint.name} lacks weights that a translator needs, such as "
+            f"{min(report['missing_keys'])}. Choose a model that was trained to write text."
+        )
+    return network
 
 
 def load_weights(checkpoint: Checkpoint) -> Weights:
@@ -92,10 +98,12 @@ def size_of(checkpoint: Checkpoint) -> Size:
     """Needs the configuration alone."""
     if known := notes.recall(["size", checkpoint.id]):
         return Size(*known)
-    from transformers import AutoModelForSeq2SeqLM
+    import transformers
 
     config = pretrained("AutoConfig", checkpoint)
+    width = getattr(config, "d_model", None) or config.get_text_config(decoder=True).hidden_size
     with torch.device("meta"):
-        size = Size(AutoModelForSeq2SeqLM.from_config(config).num_parameters(), config.d_model)
+        network = getattr(transformers, checkpoint.family.loader).from_config(config)
+    size = Size(network.num_parameters(), width)
     notes.note(["size", checkpoint.id], size)
     return size
