@@ -19,6 +19,12 @@ from knnmt_exp.nmt.tokenizer import UNKNOWN
 _ONLY_MASKED = re.compile(r"⟦\d{1,9}⟧|\[X\d++X\]")  # no stored text has these
 _QUANTITY = re.compile(rf"(?<!\w){NUMBER.pattern}(?:{UNIT.pattern})?(?!\w)")
 
+Decode = Callable[[Translator, Sequence[str]], list[Translation]]
+
+
+def decode_now(translator: Translator, lines: Sequence[str]) -> list[Translation]:
+    return translator.translate(lines, mark_unknown=True)
+
 
 class Attempt(NamedTuple):
     remembers: bool
@@ -55,13 +61,12 @@ class Draft(NamedTuple):
 class Drafter:
     translator: Translator
     spelling: Spelling
-    similar: Callable[
-        [str], Iterable[tuple[Pair, float]]
-    ]  # the stored pairs whose sources are most like one
+    similar: Callable[[str], Iterable[tuple[Pair, float]]]  # the stored pairs most like a source
     language: str  # of the drafts
     glossary: Glossary = field(default_factory=Glossary)
     typography: Typography = field(default_factory=Typography)
     allows_gaps: bool = False  # whether a draft may have U+FFFD for a character
+    decode: Decode = decode_now  # a server's waits for other callers' lines
 
     def drafts(self, sentences: Sequence[str]) -> dict[str, Draft]:
         """The best for each. At last, the words between protected parts are drafted alone."""
@@ -90,11 +95,7 @@ class Drafter:
             keys = {each: (each, shown[each].text, not translator.retrieval) for each in waiting}
             fresh = [each for each in waiting if keys[each] not in tried]
             tried.update(keys.values())
-            found = (
-                translator.translate([shown[each].text for each in fresh], mark_unknown=True)
-                if fresh
-                else []
-            )
+            found = self.decode(translator, [shown[each].text for each in fresh]) if fresh else []
             for sentence, translation in zip(fresh, found, strict=True):
                 draft = self._checked(sentence, shown[sentence], translation)
                 if draft.problem.severity < Severity.TERM:

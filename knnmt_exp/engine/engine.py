@@ -10,7 +10,7 @@ from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.tokens import tokenise
 from knnmt_exp.decoding.retrieval import Retrieval
 from knnmt_exp.decoding.translator import SearchSettings, Translator
-from knnmt_exp.engine.drafting import Drafter
+from knnmt_exp.engine.drafting import Decode, Drafter, decode_now
 from knnmt_exp.engine.glossary import Glossary
 from knnmt_exp.engine.provenance import note_on
 from knnmt_exp.engine.segments import SegmentTranslator
@@ -60,12 +60,21 @@ class Engine:
         """
         if not isinstance(given, str):
             segments = [Segment(each) if isinstance(each, str) else each for each in given]
-            return self._outcomes(segments)
-        (outcome,) = self._outcomes([Segment(given)], allows_gaps=True)
+            return self.outcomes(segments)
+        (outcome,) = self.outcomes([Segment(given)], allows_gaps=True)
         if outcome.problem:
             fate = "left untranslated" if outcome.origin == "untranslated" else "in doubt"
             log.warning("A segment is %s. Translate it in a list to see why.", fate)
         return outcome.text
+
+    def outcomes(
+        self, segments: Sequence[Segment], decode: Decode = decode_now, allows_gaps: bool = False
+    ) -> list[Outcome]:
+        """`decode` runs the model. With `allows_gaps`, a draft may have U+FFFD."""
+        store, drafter = self._snapshot()
+        drafter = replace(drafter, decode=decode, allows_gaps=allows_gaps)
+        translator = SegmentTranslator(drafter, store.matches, self.model.direction.src)
+        return translator.translate(segments)
 
     def note(self, segment: Segment, outcome: Outcome) -> str:
         """For a reviewer: where a translation comes from, and any doubt about it."""
@@ -90,13 +99,6 @@ class Engine:
     def load(self, path: Path | str) -> None:
         """Replace the additions with a saved file's. An exported store keeps its own too."""
         self.memory.restore(corrections.load(Path(path), self.model, self.memory.store.header))
-
-    def _outcomes(self, segments: list[Segment], allows_gaps: bool = False) -> list[Outcome]:
-        store, drafter = self._snapshot()
-        drafter = replace(drafter, allows_gaps=allows_gaps)
-        return SegmentTranslator(drafter, store.matches, self.model.direction.src).translate(
-            segments
-        )
 
     def _encode(self, pairs: list[Pair], edition: int) -> Content:
         retrieval = self._retrieval.over(self.memory.store)

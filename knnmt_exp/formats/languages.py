@@ -37,6 +37,11 @@ def _tag(code: str) -> str:
     return re.sub(r"_XX$|-\d\d$|[.@].*", "", code.strip())
 
 
+def standard_code(code: str) -> str:
+    """As tools write it: `de` for `deu_Latn`."""
+    return langcodes.standardize_tag(_tag(code)) if langcodes.tag_is_valid(_tag(code)) else code
+
+
 def same_language(language: str, code: str | None) -> bool:
     return closest_code(language, [code]) is not None
 
