@@ -1,0 +1,1 @@
+"""Stores over HTTP, in the protocols that translation tools speak."""
