@@ -23,7 +23,7 @@ install: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	$(call new_environment,.venv)
-	.venv/bin/pip install -q -e ".[$(FAISS),demo,dev]"
+	.venv/bin/pip install -q -e ".[$(FAISS),demo,serve,dev]"
 	touch $@
 
 comet: .venv-comet/.installed

@@ -98,6 +98,16 @@ online:
 bleu:
   tokenizer: auto         # by language: 13a, zh or char; or another of sacreBLEU's, such as intl
 
+serve:
+  host: 127.0.0.1         # any address that other machines can reach needs api_key
+  port: 5000              # 0 takes a free one
+  api_key: null           # or KNNMT_API_KEY in the environment; it is never recorded
+  names: []               # more host names that clients may use, as behind a proxy
+  stores: []              # more stores, each under /NAME
+  max_body: 200000        # bytes a request
+  max_batch: 200          # texts a request
+  max_queue: 64           # translations in progress, and as many corrections a store
+
 comet:
   enabled: false
   model: Unbabel/wmt22-comet-da         # a hub name or a .ckpt file

@@ -6,6 +6,7 @@ import re
 import shutil
 import sqlite3
 import stat
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -53,6 +54,7 @@ class ExportedMemory(Memory):
         """`original` is the read-only store of which `path` is a converted copy."""
         self.path, self._settings, self._original = path, settings, original
         self._opened: dict[str, Shard] = {}
+        self._reading = threading.RLock()
         super().__init__(Store(read_header(read_contents(path))), device)
         with lock_folder(path, shared=True):
             self._read()
@@ -61,6 +63,20 @@ class ExportedMemory(Memory):
     def version(self) -> str:
         """Changes with each addition and removal."""
         return str(self._record["checksum"])
+
+    @property
+    def can_change(self) -> bool:
+        return not self._original and is_writable(self.path)
+
+    def refresh(self) -> None:
+        """Catch up with what other processes have changed, without waiting for one at work."""
+        try:
+            with self._reading:
+                if read_contents(self.path)["checksum"] != self.version:
+                    self._read()
+        except UserError:  # a part was merged away or erased under our eyes
+            with lock_folder(self.path, shared=True):
+                self._read()
 
     def restore(self, additions: Content | None) -> None:
         """What is on disk stays: only `remove` deletes."""
@@ -121,7 +137,7 @@ class ExportedMemory(Memory):
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        if self._original or not is_writable(self.path):
+        if not self.can_change:
             name = self._original or self.path
             raise UserError(f"{name} is read-only. Copy it, or allow writing to it.")
         with self._lock, lock_folder(self.path):
@@ -149,8 +165,8 @@ class ExportedMemory(Memory):
             self._commit(self.store)
 
     def _read(self) -> None:
-        record = read_contents(self.path)
-        with noticing_damage(self.path):
+        with self._reading, noticing_damage(self.path):
+            record = read_contents(self.path)
             shards = tuple(
                 replace(
                     self._open(part["name"], half_erased=bool(part["erasing"])),
@@ -159,8 +175,8 @@ class ExportedMemory(Memory):
                 )
                 for part in record["parts"]
             )
-        self._opened = {_name(shard): shard for shard in shards}
-        self._record, self.store = record, Store(read_header(record), shards, record["edition"])
+            self._opened = {_name(shard): shard for shard in shards}
+            self._record, self.store = record, Store(read_header(record), shards, record["edition"])
 
     def _open(self, name: str, half_erased: bool = False) -> Shard:
         if name not in self._opened:

@@ -26,6 +26,7 @@ from knnmt_exp.retrievers.tokens import AllTokens
 from knnmt_exp.schema import parse, settings
 from knnmt_exp.scoring.comet import CometSettings
 from knnmt_exp.scoring.surface import BleuSettings
+from knnmt_exp.server.settings import ServeSettings
 from knnmt_exp.training.settings import FinetuneSettings
 from knnmt_exp.transforms.base import Transform
 from knnmt_exp.transforms.none import Unchanged
@@ -78,6 +79,7 @@ class Settings:
     tune: TuneSettings = TuneSettings()
     online: OnlineSettings = OnlineSettings()
     bleu: BleuSettings = BleuSettings()
+    serve: ServeSettings = ServeSettings()
     comet: CometSettings = CometSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     wandb: WandbSettings = WandbSettings()
