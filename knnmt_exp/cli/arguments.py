@@ -9,7 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 WHOLE = {"index.factory", "model.prefix", "cache_dir", "output_dir", "data.root"}
 TEXT = WHOLE | {
     *("data.train", "data.dev", "data.test", "data.general", "upstream", "downstream"),
-    *("export", "store", "input", "output", "glossary"),
+    *("export", "store", "input", "output", "glossary", "serve.host", "serve.stores"),
     *("model.name", "comet.model", "comet.command", "report.runs", "report.news"),
     *("wandb.project", "wandb.entity", "wandb.group"),
 }
@@ -27,13 +27,22 @@ def quote_text(arguments: list[str]) -> list[str]:
         key, _, value = argument.partition("=")
         if key not in TEXT or not value or _FOR_HYDRA.match(value):
             return argument
-        if key == "data.train" and value[0] + value[-1] == "[]":  # several files
+        if key in ("data.train", "serve.stores") and value[0] + value[-1] == "[]":  # several files
             files = (each.strip(" '\"") for each in value[1:-1].split(","))
             return f"{key}=[{','.join(map(_literal, files))}]"
         texts = value.split(",") if sweeping and key not in WHOLE else [value]
         return f"{key}=" + ",".join(map(_literal, texts))
 
     return [quoted(argument) for argument in arguments]
+
+
+def hide_key(argument: str) -> str:
+    """Hydra records its overrides and quotes them in errors, so the key takes another way."""
+    name, _, key = argument.partition("=")
+    if name.lstrip("+") != "serve.api_key" or re.fullmatch(r"null|\$\{.*\}", key):
+        return argument
+    os.environ["KNNMT_API_KEY"] = re.sub(r"""^(['"])(.*)\1$""", r"\2", key)
+    return name + "=${oc.env:KNNMT_API_KEY}"
 
 
 def _literal(text: str) -> str:

@@ -13,7 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from knnmt_exp.cli.arguments import quote_text
+from knnmt_exp.cli.arguments import hide_key, quote_text
 from knnmt_exp.errors import UserError
 
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -34,6 +34,7 @@ def _stages() -> str:
 
 
 OmegaConf.register_new_resolver("first_set", _first_set, replace=True)
+OmegaConf.register_new_resolver("unless_set", lambda a, b: None if a else b, replace=True)
 OmegaConf.register_new_resolver("stages", _stages, replace=True)
 
 
@@ -72,7 +73,7 @@ def main() -> None:
             sys.exit(1)
     # Hydra refuses a -m that stands between two settings.
     arguments = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
-    sys.argv[1:] = quote_text(arguments)
+    sys.argv[1:] = quote_text(list(map(hide_key, arguments)))
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
     except KeyboardInterrupt:

@@ -26,7 +26,7 @@ PACKAGES = ("knnmt_exp.pipeline.stages",)
 # so that one set of settings can serve each stage of an experiment in turn.
 OPTIONAL = (
     *("input", "output", "overwrite", "export", "store", "systems", "glossary", "redraft"),
-    *("data.general", "online", "report", "prune"),
+    *("data.general", "online", "serve", "report", "prune"),
 )
 log = logging.getLogger(__name__)
 
