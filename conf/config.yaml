@@ -133,6 +133,7 @@ prune:
   days: 30                # stage=prune removes what has not been used for this long
 
 hydra:
+  output_subdir: ${unless_set:${serve.api_key},.hydra}  # it would hold a config file's key
   callbacks:
     knnmt: {_target_: knnmt_exp.cli.hooks.Hooks}
   job:
