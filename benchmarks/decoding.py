@@ -9,13 +9,16 @@ from benchmarks import baselines
 from benchmarks.harness import fresh_process, publish, race
 from knnmt_exp import pipeline
 from knnmt_exp.corpus.tokens import length_batches
+from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.session import Ids
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.scoring.surface import bleu
 
 OURS, PLAIN, GENERATE = "kNN-MT", "ours without retrieval", "transformers generate, fp32"
-PEERS = ("int8", "float32", "generate")  # the first two are CTranslate2's
+EXACT = "kNN-MT in fp32, on the same store"
+CTRANSLATE2 = ("int8", "float32")
+PEERS = (*CTRANSLATE2, "generate", "ours-fp32")
 PEER_BATCH_TOKENS = 2_048
 
 
@@ -32,7 +35,7 @@ def run(settings: Settings, path: Path, sentences: int, rounds: int, peers: Sequ
         OURS: partial(knn.generate, sources),
         PLAIN: partial(replace(knn, retrieval=None).generate, sources),
     }
-    for kind in (kind for kind in peers if kind != "generate"):
+    for kind in (kind for kind in peers if kind in CTRANSLATE2):
         job = model, kind, batches, knn.search, settings.cache_dir
         decoders[f"CTranslate2 {kind}"] = baselines.ctranslate2_run(*job)
     written: dict[str, Ids] = {}
@@ -42,6 +45,11 @@ def run(settings: Settings, path: Path, sentences: int, rounds: int, peers: Sequ
 
     knn.generate(sources[-8:])  # packs the weights, which counts as loading
     times = race({name: partial(decode, name) for name in decoders}, rounds)
+    if "ours-fp32" in peers:
+        exact = Model(model.checkpoint, model.direction, replace(model.runtime, precision="fp32"))
+        decoders[EXACT] = partial(replace(knn, model=exact).generate, sources)
+        replace(knn, model=exact).generate(sources[-1:])
+        times |= race({EXACT: partial(decode, EXACT)}, 1)
     if "generate" in peers:
         with fresh_process() as call:
             job = model.checkpoint, model.runtime.device, batches, knn.search
@@ -62,6 +70,6 @@ def run(settings: Settings, path: Path, sentences: int, rounds: int, peers: Sequ
     caption = (
         f"{model.name}, {len(sources)} {settings.split} sentences of {recipes.domain.name}, beam "
         f"{knn.search.beam}, combiner={settings.combiner.name}, {len(knn.retrieval.store)} keys. "
-        f"Medians of {rounds} round(s)."
+        f"Medians of {rounds} round(s); `generate` and our fp32 run once."
     )
     publish(path, caption, recipes.runtime, rows)
