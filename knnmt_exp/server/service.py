@@ -1,0 +1,134 @@
+"""What every protocol asks for: a store for a direction, translations, and corrections."""
+
+import asyncio
+import hmac
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+from fastapi import HTTPException
+
+from knnmt_exp.engine.engine import Engine
+from knnmt_exp.engine.placeholders import same_arguments
+from knnmt_exp.formats.languages import same_language, standard_code
+from knnmt_exp.formats.pair import Outcome, Pair, Segment
+from knnmt_exp.memory.exported import ExportedMemory
+from knnmt_exp.server.batcher import Batcher
+from knnmt_exp.server.settings import ServeSettings
+
+T = TypeVar("T")
+
+
+class _Queue:
+    """Blocking work, off the event loop. Past its length it refuses."""
+
+    def __init__(self, length: int, threads: int) -> None:
+        self._length, self._free = length, threading.Semaphore(length)
+        self._threads = ThreadPoolExecutor(threads)
+
+    async def run(self, work: Callable[[], T]) -> T:
+        if not self._free.acquire(blocking=False):
+            raise HTTPException(
+                429,
+                f"{self._length} requests are waiting (serve.max_queue). Try again shortly.",
+                {"Retry-After": "1"},
+            )
+        future = self._threads.submit(work)
+        future.add_done_callback(lambda _: self._free.release())
+        return await asyncio.wrap_future(future)
+
+
+class Served:
+    """One store. Its corrections have a queue of their own, so they hold up no translation."""
+
+    def __init__(self, name: str, engine: Engine, max_queue: int) -> None:
+        direction = engine.model.direction
+        self.name, self.engine = name, engine
+        self.source, self.target = standard_code(direction.src), standard_code(direction.tgt)
+        self.corrections = _Queue(max_queue, threads=1)
+
+    @property
+    def keeps_corrections(self) -> bool:
+        memory = self.engine.memory
+        return isinstance(memory, ExportedMemory) and memory.can_change
+
+    def goes(self, source: str, target: str) -> bool:
+        is_source = source == "auto" or same_language(self.source, source)
+        return is_source and same_language(self.target, target)
+
+
+class Service:
+    def __init__(
+        self, engines: Mapping[str, Engine], batcher: Batcher, settings: ServeSettings
+    ) -> None:
+        self.settings, self.counts = settings, Counter(translated=0, corrected=0)
+        self._stores = [Served(name, each, settings.max_queue) for name, each in engines.items()]
+        self._batcher, self._translations = batcher, _Queue(settings.max_queue, settings.max_queue)
+
+    def require_key(self, given: object) -> None:
+        key = self.settings.api_key
+        if key and not hmac.compare_digest(
+            str(given or "").encode(), key.get_secret_value().encode()
+        ):
+            # Dialect knows these two by their exact words.
+            missing = "Please contact the server operator to obtain an API key"
+            raise HTTPException(403, "Invalid API key" if given else missing)
+
+    def stores(self, name: str | None) -> list[Served]:
+        """The one of that name, or all."""
+        if found := [store for store in self._stores if name in (None, store.name)]:
+            return found
+        names = ", ".join(f"/{store.name}" for store in self._stores)
+        raise HTTPException(404, f"There is no such store. This server has {names}.")
+
+    async def translate(self, store: Served, texts: Sequence[str]) -> list[Outcome]:
+        if len(texts) > (limit := self.settings.max_batch):
+            raise HTTPException(
+                400,
+                f"The request ({len(texts)}) exceeds text limit ({limit}). "
+                "Send fewer texts, or raise serve.max_batch.",
+            )
+        abandoned = threading.Event()
+
+        def work() -> list[Outcome]:
+            if isinstance(store.engine.memory, ExportedMemory):
+                store.engine.memory.refresh()
+            decode = partial(self._batcher.decode, abandoned=abandoned)
+            return store.engine.outcomes(list(map(Segment, texts)), decode)
+
+        try:
+            outcomes = await self._translations.run(work)
+        finally:
+            abandoned.set()
+        self.counts["translated"] += len(texts)
+        return outcomes
+
+    async def correct(self, store: Served, source: str, correction: str) -> None:
+        """Returns once the pair is on disk."""
+        if not store.keeps_corrections:
+            raise HTTPException(
+                403, "Corrections need a store that can be written. Serve one with store=DIR."
+            )
+        pair = Pair(source.strip(), correction.strip())
+        if not (pair.source and pair.target):
+            raise HTTPException(400, "The text or its correction is blank.")
+        if not same_arguments(pair.source, pair.target):
+            raise HTTPException(400, "The correction must have the placeholders of its source.")
+        await store.corrections.run(partial(store.engine.add, [pair]))
+        self.counts["corrected"] += 1
+
+
+def store_for(stores: Sequence[Served], source: str, target: str) -> Served:
+    """The first that goes in this direction."""
+    if found := next((store for store in stores if store.goes(source, target)), None):
+        return found
+    offered = ", ".join(dict.fromkeys(f"{store.source} to {store.target}" for store in stores))
+    raise HTTPException(400, f"{source} to {target} is not supported. This server has {offered}.")
+
+
+def warning_of(outcome: Outcome) -> str | None:
+    fate = "Left untranslated" if outcome.origin == "untranslated" else "Check"
+    return f"{fate}: {outcome.problem}." if outcome.problem else None
