@@ -194,7 +194,7 @@ class Tokenizer:
         if not (ends := list(dict.fromkeys(codec.ends() + facts.ends))):
             raise UserError(f"{self._checkpoint.name} has no end token. Choose another model.")
         # Byte-level vocabularies can spell anything, and give the name to another token.
-        has_unknown = facts.unknown not in (*ends, self.raw.bos_token_id, self.raw.pad_token_id)
+        has_unknown = "unk" in (facts.unknown_piece or "").lower()
         return replace(
             facts,
             prompt=[codec.last],
