@@ -3,6 +3,8 @@
 Both work on the model's tokens, so they need no language's rules.
 """
 
+import logging
+import sys
 import threading
 from collections.abc import Sequence
 from itertools import islice
@@ -18,10 +20,11 @@ from knnmt_exp.memory.store import Store
 from knnmt_exp.nmt.session import Ids
 
 CANDIDATES = 64
-SHOWS_PROGRESS = 200_000  # pairs
+SLOW_TO_INDEX = 50_000  # pairs
 # In RAM only, so that removing a pair leaves nothing of it on disk.
 _indexes: WeakKeyDictionary[Entries, Any] = WeakKeyDictionary()
 _lock = threading.Lock()
+log = logging.getLogger(__name__)
 
 
 class Match(NamedTuple):
@@ -80,7 +83,10 @@ def _index(entries: Entries) -> Any:
     with _lock:
         if entries not in _indexes:
             index, sources = BM25(), entries.sentences.sources
-            tokens, is_long = list(range(sources.ids.max() + 1)), len(sources) > SHOWS_PROGRESS
-            index.scores = index.build_index_from_ids(tokens, sources, show_progress=is_long)
+            tokens, is_long = list(range(sources.ids.max() + 1)), len(sources) > SLOW_TO_INDEX
+            if is_long:
+                log.info("Indexing %d sources for BM25", len(sources))
+            bars = is_long and sys.stderr.isatty()  # the library's would flood a log file
+            index.scores = index.build_index_from_ids(tokens, sources, show_progress=bars)
             _indexes[entries] = index
         return _indexes[entries]
