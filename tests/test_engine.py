@@ -185,6 +185,13 @@ def test_the_model_sees_whole_sentences_and_the_lines_stay(source, sentences):
             "source language",
         ),
         ("Press <b>Go</b> now", "Jetzt Los <b></b> drücken", Severity.DOUBT, "tags"),
+        (
+            "Read the <b>user guide first</b>",
+            "Lies das Handbuch <b>und</b>",
+            Severity.DOUBT,
+            "tags",
+        ),
+        ("[X0X] has [X7X]", "[X7X] hat [X0X]", Severity.FAULT, "placeholder"),
         ("%d files", "%d-Dateien", Severity.DOUBT, "compound"),
         ("Size (bytes)", "Größe (Bytes", Severity.DOUBT, "brackets"),
     ],
@@ -273,7 +280,8 @@ TAGGED = Pair("Put  in .", "In  kommt .", "", None, "", "Put ⟦1⟧ in ⟦2⟧.
         (TAGGED, "Put {a} in [X9X].", "In [X9X] kommt {a}."),
         (TAGGED, "Put %s in %s.", None),  # these cannot change places
         (("Put %s in %s.", "In %2$s kommt %1$s."), "Put %s in %s.", "In %2$s kommt %1$s."),
-        (("Put %s in %s.", "In %2$s kommt %1$s."), "Put ⟦1⟧ in ⟦2⟧.", "In ⟦2⟧ kommt ⟦1⟧."),
+        (("Put %s in %s.", "In %2$s kommt %1$s."), "Put ⟦1⟧ in ⟦2⟧.", None),  # each may hide a %s
+        (("Put %1 in %2.", "In %2 kommt %1."), "Put ⟦1⟧ in ⟦2⟧.", "In ⟦2⟧ kommt ⟦1⟧."),
         (("Hit <b>Go</b> now", "Jetzt <b>Los</b>"), "Hit ⟦1⟧Go⟦2⟧ now", "Jetzt ⟦1⟧Los⟦2⟧"),
         (("Go", "Los"), " <i>Go</i>\n", " <i>Los</i>\n"),
         (("_Find...", "S_uchen …"), "Find:", "Suchen:"),

@@ -45,6 +45,7 @@ STORED = [
     ("Save the list.", "Speichere die Liste."),
     ("The folder is new.", "Der Ordner ist neu."),
     ("%s owns %d items", "%2$d Einträge gehören %1$s"),
+    ("{who} sold {n} items", "{n} Stück hat {who} verkauft"),
     ("Press <b>Start</b> now.", "Jetzt <b>Start</b> drücken."),
 ]
 KILLS = int(os.environ.get("KNNMT_KILLS", 2))
@@ -119,11 +120,13 @@ def test_the_real_python_clients(client):
 
 
 def test_weblate_s_marks_come_back_and_find_stored_matches(client):
-    texts = ["[X0X] owns [X8X] items", "", "Press [X6X]Start[X14X] now.", "Delete the file [X16X]."]
-    owns, blank, press, draft = client.translate(texts, target="de_DE")
-    assert [owns, blank] == ["[X8X] Einträge gehören [X0X]", ""]
+    texts = ["[X0X] sold [X11X] items", "", "Press [X6X]Start[X14X] now.", "Delete the file [X16X]."]
+    sold, blank, press, draft = client.translate(texts, target="de_DE")
+    assert [sold, blank] == ["[X11X] Stück hat [X0X] verkauft", ""]
     assert press == "Jetzt [X6X]Start[X14X] drücken."
     assert "Datei [X16X]" in draft
+    # Weblate would put back %s and %d, without the numbers that let the stored pair swap them.
+    assert re.findall(r"X(\d)X", client.translate("[X0X] owns [X8X] items")) == ["0", "8"]
 
 
 def test_omegat_gets_translations_and_errors_in_the_body(client):

@@ -94,7 +94,8 @@ def _doubts(source: str, draft: str) -> Iterator[str]:
     if _size(draft) > (1.4 if stops[1] > stops[0] else 2) * _size(source) + 15:
         yield "some of it may be invented"
     ours, theirs = _spans(source), _spans(draft)
-    if list(map(bool, ours)) != list(map(bool, theirs)):
+    shrunk = (_size(a) > 2.5 * _size(b) + 2 for a, b in zip(ours, theirs, strict=False))
+    if list(map(bool, ours)) != list(map(bool, theirs)) or any(shrunk):
         yield "its tags may be misplaced"
     if any(span.islower() and len(span) > 3 and span in theirs for span in ours):
         yield "the text inside a tag is still in the source language"

@@ -10,13 +10,12 @@ from knnmt_exp.engine.checks import NUMBER, UNIT, Problem, Severity, echoes, pro
 from knnmt_exp.engine.glossary import Glossary, Term, problem_with
 from knnmt_exp.engine.labels import capitalised, split_ending, tidied
 from knnmt_exp.engine.masking import Masked, Part
-from knnmt_exp.engine.placeholders import PROTECTED, has_words, outside, replaced
+from knnmt_exp.engine.placeholders import PROTECTED, STAND_IN, has_words, outside, replaced
 from knnmt_exp.engine.spelling import Spelling
 from knnmt_exp.engine.typography import QUOTES, Typography
 from knnmt_exp.formats.pair import Pair
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 
-_ONLY_MASKED = re.compile(r"⟦\d{1,9}⟧|\[X\d++X\]")  # no stored text has these
 _QUANTITY = re.compile(rf"(?<!\w){NUMBER.pattern}(?:{UNIT.pattern})?(?!\w)")
 
 Decode = Callable[[Translator, Sequence[str]], list[Translation]]
@@ -35,14 +34,14 @@ class Attempt(NamedTuple):
 
 
 ATTEMPTS = (
-    Attempt(True, (_ONLY_MASKED,), terms="left"),  # as the memory has its text
-    Attempt(True, (_ONLY_MASKED,), terms="hinted"),
-    Attempt(True, (_ONLY_MASKED,)),
+    Attempt(True, (STAND_IN,), terms="left"),  # as the memory has its text
+    Attempt(True, (STAND_IN,), terms="hinted"),
+    Attempt(True, (STAND_IN,)),
     Attempt(True, (PROTECTED,)),
     Attempt(True, (PROTECTED, _QUANTITY)),
     Attempt(True, (PROTECTED,), "70{}"),
     Attempt(True, (PROTECTED,), as_sentence=True),
-    Attempt(False, (_ONLY_MASKED,)),
+    Attempt(False, (STAND_IN,)),
     Attempt(False, (PROTECTED,)),
     Attempt(False, (PROTECTED,), as_sentence=True),
     Attempt(True, (PROTECTED,), terms="hidden"),

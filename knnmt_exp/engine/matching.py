@@ -14,7 +14,7 @@ from knnmt_exp.engine.labels import (
     without_marker,
 )
 from knnmt_exp.engine.layout import rewrapped
-from knnmt_exp.engine.placeholders import PLACEHOLDER, argument_names, same_arguments
+from knnmt_exp.engine.placeholders import PLACEHOLDER, STAND_IN, argument_names, same_arguments
 from knnmt_exp.formats.pair import Outcome, Pair, Segment, normalised
 
 _LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+\r?\n\s*+")
@@ -118,6 +118,8 @@ def _recoded(target: str, theirs: list[str], ours: list[str]) -> str:
     order = [places[name].pop() for name in names]
     new = [code if theirs[n] == ours[n] else ours[n] for code, n in zip(codes, order, strict=True)]
     wanted = argument_names(ours)
-    if argument_names(new) != [wanted[place] for place in order]:
+    unnumbered = [n for n, name in zip(order, names, strict=True) if name != theirs[n]]
+    hidden = [n for n in unnumbered if STAND_IN.match(ours[n])]
+    if argument_names(new) != [wanted[place] for place in order] or hidden != sorted(hidden):
         return ""
     return first + "".join(code + after for code, after in zip(new, words, strict=True))

@@ -49,6 +49,8 @@ PROTECTED = re.compile(
     rf"{PLACEHOLDER.pattern}|(?P<address>{ADDRESS})|(?P<option>{_OPTION})"
     rf"|(?P<path>{_PATH})|(?P<code>{_CODE})"
 )
+# What one of these hides is unknown. It may be a tag, or an argument that goes by order.
+STAND_IN = re.compile(r"⟦\d{1,9}⟧|\[X\d++X\]")
 _DATE_FORMAT = re.compile(r"%[-_]?[aAbBHIMSTyY](?![a-z])")
 
 
@@ -86,7 +88,10 @@ def blanked(text: str, kept: re.Pattern[str] = PROTECTED, filler: str = "\0") ->
 def same_placeholders(source: str, draft: str) -> bool:
     """Each occurs as often, and tags and those without a name or number in the same order."""
     ours, theirs = (list(PLACEHOLDER.finditer(text)) for text in (source, draft))
-    in_order = [[m[0] for m in side if m["tag"] or m["by_order"]] for side in (ours, theirs)]
+    in_order = [
+        [m[0] for m in side if m["tag"] or m["by_order"] or STAND_IN.match(m[0])]
+        for side in (ours, theirs)
+    ]
     counts = [Counter(match[0] for match in side) for side in (ours, theirs)]
     return in_order[0] == in_order[1] and counts[0] == counts[1]
 
