@@ -56,6 +56,11 @@ def test_a_table_of_other_languages_is_refused(tmp_path, header):
         read(tmp_path / "a.csv", laid_out(header, "{en};{de}"))
 
 
+def test_one_column_of_sentences_is_not_split_at_a_comma(tmp_path):
+    with pytest.raises(UserError, match="which columns"):
+        read(tmp_path / "a.tsv", "Save it.\nIf it is open, close it.\nStop the pump.\n")
+
+
 @pytest.mark.parametrize("first", [("old", "alt"), ("Do it", "Tu es"), ("the cat", "der Kater")])
 def test_short_words_are_not_taken_for_language_codes(tmp_path, first):
     pairs = [first, ("Stop", "Halt")]

@@ -81,7 +81,8 @@ def _layout(path: Path, text: str, reading: Reading) -> tuple[str, Columns]:
     fitting = {each: columns for each, top in tops.items() if (columns := unheaded(top, reading))}
     filled = {each: sum(len(row) == fitting[each].width for row in tops[each]) for each in fitting}
     best = [each for each in fitting if filled[each] == max(filled.values())]
-    if len(best) == 1:
+    # A list of sentences has a comma in some of its lines.
+    if len(best) == 1 and (reading.columns or 2 * filled[best[0]] >= len(tops[best[0]])):
         return best[0], fitting[best[0]]
     first = max((row for top in tops.values() for row in top[:1]), key=len, default=[])
     raise unclear(path, reading, dict(enumerate(first[:HEADER_WITHIN])))
