@@ -351,6 +351,10 @@ def test_a_term_reaches_the_draft_and_a_miss_is_flagged():
         assert missed.text == "Datei" and "lacks the glossary's “Akte”" in missed.problem
 
 
+def test_text_with_no_words_is_copied_as_it_is():
+    assert outcome("in_a b_c  d_e") == ("in_a b_c  d_e", "copied", "")
+
+
 @given(st.lists(st.text("ab .A%s{}<>§\t\f\u2028\r-"), max_size=6), st.sampled_from(["\n", "\r\n"]))
 def test_there_is_one_output_line_for_each_input_line(tmp_path_factory, lines, end):
     path = saved(
@@ -363,11 +367,13 @@ def test_there_is_one_output_line_for_each_input_line(tmp_path_factory, lines, e
     ]
 
 
-@pytest.mark.parametrize("piece", ["file {a} <b>", "%0", "<a b ", "a.", "a_", " ", "'a "])
+@pytest.mark.parametrize(
+    "piece", ["file {a} <b>", "<b>file", "%0", "<a b ", "a.", "a_", " ", "'a "]
+)
 def test_time_is_linear_in_a_segment_s_length(piece):
     def seconds(length):
         started = time.process_time()
-        outcome(f"file {piece * (length // len(piece))} file")
+        outcome(f"file {piece * (length // len(piece))} file", terms=[("file", "Datei")])
         return time.process_time() - started
 
     assert seconds(20_000) < 30 * seconds(2_000) + 0.2

@@ -97,7 +97,7 @@ def _doubts(source: str, draft: str) -> Iterator[str]:
     shrunk = (_size(a) > 2.5 * _size(b) + 2 for a, b in zip(ours, theirs, strict=False))
     if list(map(bool, ours)) != list(map(bool, theirs)) or any(shrunk):
         yield "its tags may be misplaced"
-    if any(span.islower() and len(span) > 3 and span in theirs for span in ours):
+    if any(span.islower() and len(span) > 3 for span in set(ours) & set(theirs)):
         yield "the text inside a tag is still in the source language"
     if len(_COUNT_IN_COMPOUND.findall(draft)) > len(_COUNT_IN_COMPOUND.findall(source)):
         yield "a count became part of a compound"

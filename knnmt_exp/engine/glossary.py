@@ -25,7 +25,7 @@ _REGULAR_PLURALS = {
 class Term(NamedTuple):
     start: int
     end: int
-    targets: list[str]  # any will do, and the first is preferred
+    targets: tuple[str, ...]  # any will do, and the first is preferred
     form: str  # the preferred one, in the plural if the source is and its plural is regular
     needs_plural: bool  # `form` is the singular, and the source is not
 
@@ -44,7 +44,7 @@ class Term(NamedTuple):
 
 def problem_with(terms: Iterable[Term], translation: str, is_draft: bool = True) -> Problem:
     found, text = Problem(), translation.casefold()
-    for term in terms:
+    for term in dict.fromkeys(each._replace(start=0, end=0) for each in terms):
         has_hint, has_singular = (
             re.search(rf"{re.escape(form.casefold())}\b", text) for form in (term.hint, term.form)
         )
@@ -93,7 +93,7 @@ class Glossary:
     def _term(self, start: int, end: int, targets: list[str], is_plural: bool) -> Term:
         rules = self._plurals.items() if is_plural else ()
         ending = next((ending for words, ending in rules if re.fullmatch(words, targets[0])), "")
-        return Term(start, end, targets, targets[0] + ending, is_plural and not ending)
+        return Term(start, end, tuple(targets), targets[0] + ending, is_plural and not ending)
 
 
 def _folded(text: str) -> str:

@@ -61,6 +61,7 @@ class _Pass:
         except SyntaxError as error:
             return Outcome(source, "untranslated", f"its ICU syntax cannot be kept: {error}")
         origins = {piece.origin for piece in self.pieces}
+        text = text if origins else source
         if "untranslated" in origins:
             return next(p for p in self.pieces if p.origin == "untranslated")._replace(text=source)
         if text == source and "model" in origins and _SENTENCE.search(blanked(text)):
