@@ -1,4 +1,5 @@
 import functools
+import gc
 import logging
 import os
 import sys
@@ -18,6 +19,12 @@ from tests import tiny
 
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40)
 hypothesis_settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """As the command line does: the imports' objects never die, so need not be looked through."""
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

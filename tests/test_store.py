@@ -95,13 +95,19 @@ def killed(work, at):
     return status != 0
 
 
+def scores(result):
+    """Without what depends on where the store lies, and on the clock."""
+    unsteady = {"recipe": None, "efficiency": None}
+    return {name: record | unsteady for name, record in result["systems"].items()}
+
+
 def test_a_store_works_elsewhere_without_its_cache_or_corpus(path, configure, tmp_path, root):
     from_cache = pipeline.evaluate(configure())
     shutil.rmtree(tmp_path / "cache")
     for file in (root / "it").glob("train.*"):
         file.unlink()
     moved = path.rename(tmp_path / "moved")
-    assert pipeline.evaluate(configure(store=str(moved)))["systems"] == from_cache["systems"]
+    assert scores(pipeline.evaluate(configure(store=str(moved)))) == scores(from_cache)
 
 
 @pytest.mark.parametrize("system", ["knn", "knn_finetuned"])
@@ -307,9 +313,9 @@ def test_a_revised_store_keeps_its_keys_and_adds_the_models_own(configure, tmp_p
 def test_a_systems_label_is_true_of_its_store(path, configure, tmp_path):
     pipeline.revise(configure(export=str(tmp_path / "revised")))
     both = {"systems": ["knn", "revised"]}
-    from_text = pipeline.compare(configure(**both))["systems"]
+    from_text = scores(pipeline.compare(configure(**both)))
     for store in (path, tmp_path / "revised"):
-        assert pipeline.compare(configure(store=str(store), **both))["systems"] == from_text
+        assert scores(pipeline.compare(configure(store=str(store), **both))) == from_text
     assert list(pipeline.evaluate(configure(store=str(store)))["systems"]) == ["revised"]
 
 
