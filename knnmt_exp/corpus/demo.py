@@ -11,6 +11,7 @@ from knnmt_exp.errors import UserError
 
 PACKAGE = "gramps"
 HELD_OUT = 300
+_OWN_TEXT = "Name your own training text with data.train=FILE, or try en with de, fr or es."
 # Markup, placeholders, menu accelerators and context prefixes are not running text.
 _NOT_PROSE = re.compile(r"[{}<_|\n]")
 
@@ -18,7 +19,7 @@ _NOT_PROSE = re.compile(r"[{}<_|\n]")
 def demo_split(split: str, src: str, tgt: str) -> tuple[list[str], list[str]]:
     """One of train, dev and test. No English text occurs in two of them."""
     if "en" not in (src, tgt):
-        raise UserError("The demo corpus pairs English with another language: use en on one side.")
+        raise UserError(f"The demo corpus needs en on one side. {_OWN_TEXT}")
     pairs = _pairs(tgt if src == "en" else src)
     if src != "en":
         pairs = list({other: english for english, other in pairs}.items())
@@ -56,4 +57,4 @@ def _catalog(language: str) -> str:
     for file in files:
         if file.match(f"locale/{language}/LC_MESSAGES/{PACKAGE}.mo"):
             return str(file.locate())
-    raise UserError(f"The demo corpus has no language {language!r}. Try de, fr or es.")
+    raise UserError(f"The demo corpus has no language {language!r}. {_OWN_TEXT}")

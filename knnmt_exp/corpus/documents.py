@@ -6,9 +6,10 @@ from itertools import cycle
 from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.corpus.files import READERS, corpora_in
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import READERS, files_of, kind_of
+from knnmt_exp.formats import kind_of
 
 
 def read_documents(domain: Domain, split: Split, cuts: Sequence[int] = ()) -> list[Corpus]:
@@ -19,7 +20,8 @@ def read_documents(domain: Domain, split: Split, cuts: Sequence[int] = ()) -> li
         return kind_of(file) in (*READERS, data.src.lower(), data.tgt.lower())
 
     if folder and folder.is_dir():
-        found = {files_of(file, data.reading)[0] for file in folder.iterdir() if holds_text(file)}
+        files = filter(holds_text, folder.iterdir())
+        found = {corpora_in(file, data.reading)[0][0] for file in files}
         if not found:
             raise UserError(
                 f"{folder} holds no document. Each is NAME.{data.src} with NAME.{data.tgt}, "
@@ -37,11 +39,6 @@ def _pieces(document: Corpus, lengths: Iterator[int]) -> Iterator[Corpus]:
     for length in lengths:
         count += length
         end = filled[count] if count < len(filled) else len(document)
-        yield Corpus.of(document.name, document.sources[start:end], document.targets[start:end])
+        yield document.part(slice(start, end))
         if (start := end) == len(document):
             return
-
-
-def joined(name: str, documents: Sequence[Corpus]) -> Corpus:
-    sources = [line for document in documents for line in document.sources]
-    return Corpus.of(name, sources, [line for document in documents for line in document.targets])

@@ -4,12 +4,14 @@ import glob
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.corpus.standard import parquet_entries
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import READERS, Reading, files_of, kind_of
+from knnmt_exp.formats import READERS as MEMORY_READERS
+from knnmt_exp.formats import Reading, files_of, kind_of
 from knnmt_exp.formats.pair import Entry
 from knnmt_exp.formats.text import read_aligned, require_segments
 
@@ -17,6 +19,7 @@ from knnmt_exp.formats.text import read_aligned, require_segments
 BPE = re.compile(r"\w@@ \w|(?:^| )▁\w")
 MOSES = re.compile(r" &apos;\w|(?:^| )&(?:quot|#91|#93|#124);(?: |$)| @-@ ")
 BPE_SHARE, MOSES_SHARE = 0.2, 0.02
+READERS = MEMORY_READERS | {"parquet": parquet_entries}
 TABLES = ("txt", "tab")  # as spreadsheets name tab-separated text
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,10 @@ def read_corpus(name: str, named: Named, reading: Reading) -> Corpus:
         each = [_read(name, files, reading._replace(among_others=True)) for files in found]
         dropped = sum((Counter(one.dropped) for one in each), Counter[str]())
         corpus = Corpus.of_pairs(name, [pair for one in each for pair in one.pairs()], dropped)
+    return require_pairs(corpus, label, reading)
+
+
+def require_pairs(corpus: Corpus, label: object, reading: Reading) -> Corpus:
     if not corpus.filled_lines():
         reasons = "".join(f" {n} left out: {why}." for why, n in corpus.dropped.items())
         raise UserError(
@@ -42,6 +49,10 @@ def read_corpus(name: str, named: Named, reading: Reading) -> Corpus:
     return corpus
 
 
+def reader_of(file: Path) -> Callable[[Path, Reading], Iterable[Entry]] | None:
+    return READERS.get("tsv" if kind_of(file) in TABLES else kind_of(file))
+
+
 def corpora_in(named: Named, reading: Reading) -> list[list[Path]]:
     """The one or two files of each corpus that a file, stem, folder, glob or list names."""
     if not isinstance(named, Path):
@@ -49,8 +60,8 @@ def corpora_in(named: Named, reading: Reading) -> list[list[Path]]:
     files = files_of(named, reading)
     if any(map(Path.is_file, files)):
         return [files]
-    if named.is_file():
-        return [[named]]
+    if file := next(filter(Path.is_file, (named, Path(f"{named}.parquet"))), None):
+        return [[file]]
     pattern = f"{glob.escape(str(named))}/**" if named.is_dir() else str(named.expanduser())
     endings = (*READERS, reading.src.lower(), reading.tgt.lower())
     found = {
@@ -74,7 +85,7 @@ def _read(name: str, files: list[Path], reading: Reading) -> Corpus:
             raise UserError(f"{file} is missing. {known}")
     if len(files) == 2:
         corpus = Corpus.of(name, *read_aligned(files[0], files[1], reading.encoding))
-    elif reader := READERS.get("tsv" if kind_of(files[0]) in TABLES else kind_of(files[0])):
+    elif reader := reader_of(files[0]):
         corpus = _collect(name, reader(files[0], reading))
     else:
         raise UserError(f"{files[0]} is not a corpus. {known}")

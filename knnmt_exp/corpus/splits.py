@@ -8,7 +8,9 @@ from pydantic import AfterValidator, Field, PositiveInt
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.demo import demo_split
-from knnmt_exp.corpus.files import Named, corpora_in, read_corpus
+from knnmt_exp.corpus.files import Named, corpora_in, read_corpus, require_pairs
+from knnmt_exp.corpus.references import of_files, of_table, read_scored
+from knnmt_exp.corpus.standard import HUB, SACREBLEU, hub_rows, sacrebleu_files
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.text import Reading
 from knnmt_exp.schema import settings
@@ -37,13 +39,14 @@ class DataSettings:
     test: Path | None = None
     general: Path | None = None
     encoding: Encoding = "utf-8"
-    columns: tuple[PositiveInt | str, PositiveInt | str] | None = None
+    columns: Annotated[tuple[PositiveInt | str, ...], Field(min_length=2)] | None = None
     max_train: PositiveInt | None = None
     max_eval: PositiveInt | None = None
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.src, self.tgt, self.encoding, self.columns)
+        columns = (self.columns[0], self.columns[1]) if self.columns else None
+        return Reading(self.src, self.tgt, self.encoding, columns)
 
 
 class Domain:
@@ -72,7 +75,7 @@ class Domain:
     def downstream(cls, data: DataSettings, name: str | None) -> "Domain":
         """The domain to adapt to. `data.train`, `.dev` and `.test` replace its splits."""
         if data.train and (data.root is None or name is None):
-            domain = cls(data, name or _name_of(data.train), {})
+            domain = cls(data, name or name_of(data.train), {})
         elif data.root is None and name in (None, "demo"):
             domain = cls(data, "demo", None)
         else:
@@ -81,6 +84,12 @@ class Domain:
             split: path for split in get_args(Split) if (path := getattr(data, split))
         }
         return domain
+
+    def without_demo(self, split: Split) -> "Domain":
+        """For work that needs no training text: a named split then stands by itself."""
+        if self._is_demo and split in self._stems:
+            return Domain(self.data, name_of(self._stems[split]), self._stems)
+        return self
 
     def has(self, split: Split) -> bool:
         """Whether the split was named or is there. Half of a pair of files counts."""
@@ -104,13 +113,25 @@ class Domain:
     def _whole(self, split: Split) -> Corpus:
         name = f"{self.name} {split}"
         if split in self._stems:
-            return read_corpus(name, self._stems[split], self.data.reading)
+            named = self._stems[split]
+            return require_pairs(self._named(name, named, split), named, self.data.reading)
         if self._is_demo:
             return Corpus.of(name, *demo_split(split, self.data.src, self.data.tgt))
         raise UserError(f"This stage needs a {split} split. Name one with data.{split}=FILE.")
 
+    def _named(self, name: str, named: Named, split: Split) -> Corpus:
+        reading, columns, text = self.data.reading, self.data.columns or (), str(named)
+        if text.startswith(SACREBLEU):
+            source, *references = sacrebleu_files(text, reading)
+            return of_files(name, source, references, "utf-8")
+        if text.startswith(HUB):
+            return of_table(name, hub_rows(text, split), text, reading, columns)
+        if split == "train":
+            return read_corpus(name, named, reading)
+        return read_scored(name, named, reading, columns)
 
-def _name_of(named: Named) -> str:
+
+def name_of(named: Named) -> str:
     """For a glob, its folder's."""
     first = named if isinstance(named, Path) else named[0]
     stems = (path.stem for path in (first, *first.parents))
