@@ -1,5 +1,6 @@
 """The files that a run leaves in its output folder."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ FORMAT = 1
 RESULT = "result.json"
 HYPOTHESES = "hypotheses.txt"
 DOMAIN_TEXT = "dev_sources.txt"  # lets a report measure how different two domains are
+SENTENCES = "sentences.json"  # lets a report test any two runs, and show where they differ
 BASELINE = "knn"
 
 Result = dict[str, Any]
@@ -22,6 +24,25 @@ def write_result(folder: Path, result: Result) -> None:
 
 def read_result(path: Path) -> Result:
     return read_versioned(path, FORMAT)
+
+
+def write_sentences(folder: Path, sentences: Result) -> None:
+    write_text(folder / SENTENCES, json.dumps({"format": FORMAT, **sentences}, ensure_ascii=False))
+
+
+def named_text(result: Mapping[str, Any]) -> str | None:
+    """What was scored, if that is not the domain's own split."""
+    settings = result["settings"]
+    return settings.get("data", {}).get(settings.get("split"))
+
+
+def as_typed(value: object) -> str:
+    """A setting's value as the command line spells it."""
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(as_typed, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def write_hypotheses(folder: Path, texts: Mapping[str, Sequence[str]], headline: str) -> None:

@@ -124,7 +124,9 @@ def test_a_ten_sentence_memory_builds_with_the_defaults(tmp_path, model_folder):
 
 def test_five_awkward_lines_give_five_lines_and_nothing_is_cut(configure, monkeypatch):
     translator, seen, generate = pipeline.translator(configure()), [], Translator.generate
-    monkeypatch.setattr(Translator, "generate", lambda t, ids: generate(t, seen.extend(ids) or ids))
+    monkeypatch.setattr(
+        Translator, "generate", lambda t, ids, *rest: generate(t, seen.extend(ids) or ids, *rest)
+    )
     lines = translator.translate(["the house", "", " ", "-", " ".join(["a"] * 600)])
     assert [bool(line.text) for line in lines[:3]] == [True, False, False]
     assert len(lines) == 5

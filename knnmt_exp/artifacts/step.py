@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from knnmt_exp.artifacts.budget import Cost
+from knnmt_exp.artifacts.digest import digest
 from knnmt_exp.method import Method
 
 if TYPE_CHECKING:
@@ -83,3 +84,11 @@ def lineage(*steps: Step[Any]) -> list[Step[Any]]:
     for step in steps:
         visit(step)
     return list(order)
+
+
+def fingerprint(*steps: Step[Any]) -> str:
+    """A digest of the recipes alone, so the same in any cache and before anything is built."""
+    known: dict[Step[Any], str] = {}
+    for step in lineage(*steps):
+        known[step] = digest([step.kind, step.version, recipe(step, known.__getitem__)])
+    return digest([known[step] for step in steps])

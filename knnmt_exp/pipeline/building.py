@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict
 
 from knnmt_exp.artifacts import housekeeping
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.artifacts.step import Step
+from knnmt_exp.artifacts.step import Step, fingerprint
 from knnmt_exp.memory import exported
 from knnmt_exp.pipeline.stage import Job
 from knnmt_exp.pipeline.steps.stores import CachedStore
@@ -24,7 +24,10 @@ class Building(Job[Built]):
     """The first of its steps is what it makes."""
 
     # It builds what the other stages need, so it takes their settings.
-    accepts = ("export", "store", "systems", "data.general", "online")
+    accepts = ("export", "store", "systems", "baseline", "data.general", "online")
+
+    def identity(self) -> object:
+        return fingerprint(*self.steps()), self.settings.export
 
     def run(self, cache: Cache) -> Built:
         target = self.settings.export

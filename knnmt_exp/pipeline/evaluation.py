@@ -1,20 +1,26 @@
 """Scoring systems side by side."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NotRequired, TypedDict
 
-from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.artifacts.step import Step
-from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.decoding.translator import Translation
-from knnmt_exp.pipeline.recipes import Recipes
-from knnmt_exp.pipeline.steps.comet import CometStep
-from knnmt_exp.pipeline.systems import System
-from knnmt_exp.results import BASELINE, Result
-from knnmt_exp.scoring.surface import Scored, bleu, chrf, paired_bootstrap
+from sacrebleu.metrics import CHRF
 
-Lines = dict[str, list[Translation]]  # by system
+from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.digest import digest
+from knnmt_exp.artifacts.step import fingerprint
+from knnmt_exp.corpus.corpus import Corpus
+from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.pipeline.resolved import as_run
+from knnmt_exp.pipeline.steps.comet import CometStep
+from knnmt_exp.pipeline.steps.coverage import Coverage
+from knnmt_exp.pipeline.steps.decoding import LinesStep
+from knnmt_exp.results import BASELINE, Result
+from knnmt_exp.scoring.analysis import match_bands, word_accuracy
+from knnmt_exp.scoring.documents import by_group
+from knnmt_exp.scoring.surface import Scored, bleu_metric, on_corpus, paired_bootstrap
+
 log = logging.getLogger(__name__)
 
 
@@ -27,123 +33,125 @@ class Scores(TypedDict):
     signatures: dict[str, str]
     systems: dict[str, dict[str, Any]]
     evaluated: dict[str, Any]
+    resolved: Result
+    baseline: NotRequired[str]  # the one of `systems` that the user named
     documents: NotRequired[dict[str, dict[str, float]]]
     downstream: NotRequired[str]
 
 
-def evaluation_steps(recipes: Recipes, systems: Sequence[System]) -> list[Step[Any]]:
-    corpus = recipes.domain[recipes.settings.split]
-    steps: list[Step[Any] | None] = [recipes.upstream.tokens(corpus)]
-    for system in systems:
-        steps += [recipes.hypotheses(system), recipes.accuracy(system)]
-    if recipes.domain.has("general"):
-        steps += [recipes.hypotheses(system, "general") for system in ("nmt", *systems)]
-    return [step for step in steps if step]
+class Evaluation:
+    """Several systems' translations of one text."""
 
+    def __init__(
+        self, recipes: Recipes, cache: Cache, corpus: Corpus, steps: Mapping[str, LinesStep]
+    ) -> None:
+        self._recipes, self._cache, self._corpus, self._steps = recipes, cache, corpus, steps
+        self.texts = {name: [line.text for line in cache.load(steps[name])] for name in steps}
+        self._filled = corpus.filled_lines()
 
-def evaluate_systems(
-    recipes: Recipes, cache: Cache, systems: Sequence[System]
-) -> tuple[Scores, Lines]:
-    """The record of the systems' scores, and their translations."""
-    settings = recipes.settings
-    lines: Lines = {system: cache.load(recipes.hypotheses(system)) for system in systems}
-    headline = recipes.chosen if recipes.chosen in systems else systems[-1]
-    corpus, stored = recipes.domain[settings.split], recipes.stored_sources()
-    result = side_by_side(recipes, cache, corpus, lines, headline, stored)
-    for system in systems:
-        if retrieval := recipes.system(system).retrieval:
-            result["systems"][system]["knn"] = retrieval.resolved(cache)
-        if accuracy := recipes.accuracy(system):
-            result["systems"][system]["retrieval_accuracy"] = cache.load(accuracy)
-    if recipes.domain.has("general"):
-        for name, scores in _general(recipes, cache, systems).items():
-            result["systems"][name]["general"] = scores
-    return result, lines
+    @cached_property
+    def bleu(self) -> dict[str, Scored]:
+        """Always against the raw references: the tokenizer may have lost characters of them."""
+        metric = bleu_metric(self._recipes.bleu_tokenizer)
+        return {name: on_corpus(metric, text, self._corpus) for name, text in self.texts.items()}
 
+    @cached_property
+    def scores(self) -> dict[str, dict[str, Scored]]:
+        """By system, then by measure."""
+        corpus, comet = self._corpus, self._recipes.settings.comet
+        scores = {
+            name: {"bleu": self.bleu[name], "chrf": on_corpus(CHRF(), text, corpus)}
+            for name, text in self.texts.items()
+        }
+        if comet.enabled:
+            outputs = tuple(Corpus.of(name, corpus.sources, self.texts[name]) for name in scores)
+            step = CometStep.of(corpus, outputs, comet, self._recipes.runtime.on_gpu)
+            for name, row in zip(scores, self._cache.load(step), strict=True):
+                scores[name]["comet"] = Scored(comet.model, row[self._filled, None])
+        return scores
 
-def _general(recipes: Recipes, cache: Cache, systems: Sequence[System]) -> dict[str, Result]:
-    """BLEU outside the domain, and what each system loses there against the upstream model."""
+    def result(self, headline: str, stored: Corpus | None, baseline: str | None = None) -> Scores:
+        """Each system is tested against kNN-MT, and against the baseline if one is named."""
+        records = {name: self._record(name) for name in self.scores}
+        for field, other in (("against_knn", BASELINE), ("against_baseline", baseline)):
+            for name in records.keys() - {other} if other in records else ():
+                records[name][field] = {
+                    measure: paired_bootstrap(scored, self.scores[str(other)][measure])
+                    for measure, scored in self.scores[name].items()
+                }
+        ours = records[headline]
+        result: Scores = {
+            "split": self._recipes.settings.split,
+            "system": headline,
+            "bleu": ours["bleu"],
+            "chrf": ours["chrf"],
+            "signatures": {name: each.signature for name, each in self.scores[headline].items()},
+            "systems": records,
+            "evaluated": self._describe(stored),
+            "resolved": {"bleu": {"tokenizer": self._recipes.bleu_tokenizer}},
+        }
+        if "knn" in ours:
+            result["resolved"] |= {"knn": ours["knn"], "index": {"factory": ours["index"]}}
+        if "comet" in ours:
+            result["comet"] = ours["comet"]
+        if baseline:
+            result["baseline"] = baseline
+        return result
 
-    def scored(system: System) -> Scored:
-        step = recipes.hypotheses(system, "general")
-        texts = [line.text for line in cache.load(step)]
-        return bleu(texts, step.corpus.targets, recipes.settings.data.tgt)
+    def analyse(self, result: Scores, coverage: Coverage) -> None:
+        """Add each system's scores by how well the training text covers a sentence or a word."""
+        bands, language = match_bands(coverage.matches), self._recipes.settings.data.tgt
+        references = self._scored(self._corpus.targets)
+        result["evaluated"]["matches"] = {band: len(lines) for band, lines in bands.items()}
+        for name, record in result["systems"].items():
+            record["bleu_by_match"] = by_group(self.bleu[name], bands)
+            record["word_accuracy"], result["evaluated"]["words"] = word_accuracy(
+                self._scored(self.texts[name]), references, coverage.frequencies, language
+            )
 
-    base, found = scored("nmt"), {system: scored(system) for system in systems}
-    return {
-        system: {"bleu": each.score, "against_nmt": paired_bootstrap(each, base)}
-        for system, each in found.items()
-    }
+    def sentences(self) -> Result:
+        """The scored lines, with each system's translations and each measure's statistics."""
+        return {
+            "lines": [line + 1 for line in self._filled],
+            "sources": self._scored(self._corpus.sources),
+            "references": self._scored(self._corpus.targets),
+            "systems": {
+                name: {"translations": self._scored(self.texts[name])}
+                | {measure: each.statistics.tolist() for measure, each in scores.items()}
+                for name, scores in self.scores.items()
+            },
+        }
 
+    def _scored(self, lines: Sequence[str]) -> list[str]:
+        return [lines[line] for line in self._filled]
 
-def side_by_side(
-    recipes: Recipes,
-    cache: Cache,
-    corpus: Corpus,
-    lines: Lines,
-    headline: str,
-    stored: Sequence[str],
-) -> Scores:
-    """Score the translations, and test each system against kNN-MT."""
-    texts = {system: [line.text for line in lines[system]] for system in lines}
-    scores = _scores(recipes, cache, corpus, texts)
-    records: dict[str, dict[str, Any]] = {}
-    for system in lines:
-        record = records[system] = {name: scored.score for name, scored in scores[system].items()}
-        record["cut_short"] = cut_short = sum(line.cut_short for line in lines[system])
-        if cut_short:
+    def _record(self, name: str) -> Result:
+        step = self._steps[name]
+        if cut_short := sum(line.cut_short for line in self._cache.load(step)):
             log.warning(
                 "%s: %d translation(s) reached the length limit (search.max_length_ratio).",
-                system,
+                name,
                 cut_short,
             )
-        if BASELINE in lines and system != BASELINE:
-            record["against_knn"] = {
-                name: paired_bootstrap(scored, scores[BASELINE][name])
-                for name, scored in scores[system].items()
-            }
-    result: Scores = {
-        "split": recipes.settings.split,
-        "system": headline,
-        "bleu": records[headline]["bleu"],
-        "chrf": records[headline]["chrf"],
-        "signatures": {name: scored.signature for name, scored in scores[headline].items()},
-        "systems": records,
-        "evaluated": _describe(recipes, cache, corpus, stored),
-    }
-    if "comet" in records[headline]:
-        result["comet"] = records[headline]["comet"]
-    return result
+        scores = {measure: scored.score for measure, scored in self.scores[name].items()}
+        made = {**as_run(step, self._cache), "recipe": fingerprint(step)}
+        return {**scores, "cut_short": cut_short, **made}
 
-
-def _scores(
-    recipes: Recipes, cache: Cache, corpus: Corpus, texts: dict[str, list[str]]
-) -> dict[str, dict[str, Scored]]:
-    """Always against the raw references: the tokenizer may have lost characters of them."""
-    settings, references = recipes.settings, corpus.targets
-    scores = {
-        system: {"bleu": bleu(text, references, settings.data.tgt), "chrf": chrf(text, references)}
-        for system, text in texts.items()
-    }
-    if settings.comet.enabled:
-        outputs = tuple(Corpus.of(system, corpus.sources, text) for system, text in texts.items())
-        step = CometStep.of(corpus, outputs, settings.comet, recipes.runtime.on_gpu)
-        for system, row in zip(texts, cache.load(step), strict=True):
-            scores[system]["comet"] = Scored(settings.comet.model, row[corpus.filled_lines(), None])
-    return scores
-
-
-def _describe(
-    recipes: Recipes, cache: Cache, corpus: Corpus, stored: Sequence[str]
-) -> dict[str, Any]:
-    sentences = len(corpus.filled_lines())
-    overlap = sum(corpus.seen_in(stored))
-    if overlap:
-        log.warning(
-            "%d of the %d sources of %s are also in train, which flatters every adapted system.",
-            overlap,
-            sentences,
-            corpus.name,
-        )
-    unknown = cache.load(recipes.upstream.tokens(corpus)).summary["unknown_share"]
-    return {"sentences": sentences, "overlap": overlap, "unknown_share": unknown}
+    def _describe(self, stored: Corpus | None) -> Result:
+        corpus, sentences = self._corpus, len(self._filled)
+        seen = corpus.seen_in(stored.sources if stored else ())
+        if overlap := sum(seen[line] for line in self._filled):
+            log.warning(
+                "%d of the %d sources of %s are also in train, which flatters adapted systems.",
+                overlap,
+                sentences,
+                corpus.name,
+            )
+        tokens = self._cache.load(self._recipes.upstream.tokens(corpus))
+        return {
+            "sentences": sentences,
+            "references": len(corpus.references),
+            "digest": digest([self._scored(side) for side in (corpus.sources, *corpus.references)]),
+            "overlap": overlap,
+            "unknown_share": tokens.summary["unknown_share"],
+        }

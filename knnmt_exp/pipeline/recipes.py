@@ -69,10 +69,11 @@ class Recipes:
             raise UserError(f"{self.settings.store} is empty. Put pairs in it with stage=add.")
         return Corpus.of_pairs(self.exported.path.name, pairs)
 
-    def stored_sources(self) -> list[str]:
-        if self.exported:
-            return [pair.source for pair in self.exported.store.pairs()]
-        return list(self.train.sources) if self.domain.has("train") else []
+    @property
+    def stored(self) -> Corpus | None:
+        """The training text, if there is any."""
+        has_pairs = self.exported.store.pair_count if self.exported else self.domain.has("train")
+        return self.train if has_pairs else None
 
     def tokens(self, split: Split) -> TokensStep:
         return self.upstream.tokens(self.train if split == "train" else self.domain[split])
@@ -220,11 +221,31 @@ class Recipes:
             raise UserError(f"combiner={combiner.name} learns its own lambda: do not tune it.")
         start = replace(self._over_own_store(system), knn=combiner.choose(KnnSettings()))
         plain, ks = self.plain(system), tuple(sorted(set(tune.ks)))
-        return TuneStep(plain, start, self.keys(system, "dev"), tune.decodes, tune.sentences, ks)
+        dev = self.keys(system, "dev")
+        return TuneStep(plain, start, dev, tune.decodes, tune.sentences, ks, self.bleu_tokenizer)
+
+    @property
+    def bleu_tokenizer(self) -> str:
+        return self.settings.bleu.tokenizer_for(self.settings.data.tgt)
 
     def retrieval(self, system: System) -> RetrievalRecipe:
         retrieval = self._over_own_store(system)
-        return replace(retrieval, knn=self.tuned(system)) if self.settings.tune.use else retrieval
+        if not self.settings.tune.use:
+            return retrieval
+        for name in self._chosen_knn():
+            raise UserError(f"tune.use=true would overrule knn.{name}. Drop one of them.")
+        return replace(retrieval, knn=self.tuned(system))
+
+    def _chosen_knn(self) -> list[str]:
+        """Those that the user set. An experiment's own values are there to be overruled."""
+        given = self.settings.given
+        ours, default = (each.to_dict()["knn"] for each in (self.settings, Settings()))
+        return [
+            name
+            for name, value in ours.items()
+            if value != "auto"
+            and (f"knn.{name}" in given or (value != default[name] and "experiment" not in given))
+        ]
 
     def growing(self, combiner: Combiner) -> RetrievalRecipe:
         """For a memory that learns from post-edits. It starts from `store=` if that is set."""

@@ -16,6 +16,7 @@ from knnmt_exp.artifacts.step import Step, lineage
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline.own_store import is_outdated
 from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.pipeline.resolved import resolved
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings
 from knnmt_exp.pipeline.steps.models import HISTORY, TokensStep
 from knnmt_exp.results import Result, write_result
@@ -26,7 +27,7 @@ PACKAGES = ("knnmt_exp.pipeline.stages",)
 # so that one set of settings can serve each stage of an experiment in turn.
 OPTIONAL = (
     *("input", "output", "overwrite", "export", "store", "systems", "glossary", "redraft"),
-    *("data.general", "online", "serve", "report", "prune"),
+    *("data.general", "baseline", "online", "serve", "report", "prune"),
 )
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,10 @@ class Job(Stage[R]):
         """What it asks the cache for."""
         return []
 
+    def identity(self) -> object:
+        """Equal for two jobs that must give the same result. None if it cannot be told."""
+        return None
+
     @property
     def is_skipped(self) -> bool:
         return self.settings.upstream == self.settings.downstream != BASE_DOMAIN
@@ -107,7 +112,9 @@ class Job(Stage[R]):
             with Cache(settings.cache_dir) as cache:
                 done, settings = self.run(cache), self.recipes.settings
                 result |= {"status": "done", "downstream": self.recipes.domain.name}
-                result |= {**_provenance(cache, self.steps()), **done}
+                steps = self.steps()
+                known = resolved(self.recipes, cache, steps) | done.get("resolved", {})
+                result |= {**_provenance(cache, steps), **done, "resolved": known}
         result["settings"] = settings.to_dict()
         if settings.output_dir:
             write_result(settings.output_dir, result)

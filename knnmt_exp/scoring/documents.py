@@ -19,20 +19,17 @@ def _bucket(number: int, edges: Sequence[int]) -> str:
 
 
 class Layout:
-    """Where each filled line of the joined documents stands."""
+    """Where each scored line of the joined documents stands."""
 
     def __init__(self, documents: Sequence[Corpus]) -> None:
-        places, first = [], 0
+        lengths = (len(document.filled_lines()) for document in documents)
+        places = list(enumerate((length, n + 1) for length in lengths for n in range(length)))
         self._documents: dict[str, list[Corpus]] = {}
-        for document in documents:
-            filled = document.filled_lines()
-            places += [(first + line, len(filled), n) for n, line in enumerate(filled, 1)]
-            first += len(document)
         for document in sorted(documents, key=lambda document: len(document.filled_lines())):
             bucket = _bucket(len(document.filled_lines()), LENGTHS)
             self._documents.setdefault(bucket, []).append(document)
-        self.by_length = _grouped([(length, line) for line, length, _ in places], LENGTHS)
-        self.by_position = _grouped([(position, line) for line, _, position in places], POSITIONS)
+        self.by_length = _grouped([(length, line) for line, (length, _) in places], LENGTHS)
+        self.by_position = _grouped([(number, line) for line, (_, number) in places], POSITIONS)
 
     def statistics(self) -> dict[str, dict[str, float]]:
         """For each bucket: its documents, and their mean sentences and source words."""

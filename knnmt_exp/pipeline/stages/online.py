@@ -7,15 +7,16 @@ from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.combiners.fixed import Fixed
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.corpus.documents import joined, read_documents
-from knnmt_exp.pipeline.evaluation import Lines, Scores, side_by_side
+from knnmt_exp.corpus.documents import read_documents
+from knnmt_exp.corpus.references import joined
+from knnmt_exp.pipeline.evaluation import Evaluation, Scores
+from knnmt_exp.pipeline.resolved import learning_rate
 from knnmt_exp.pipeline.scoring import Scoring
 from knnmt_exp.pipeline.steps.decoding import HypothesesStep, LinesStep
 from knnmt_exp.pipeline.steps.online import MemoryOnlineStep, TuningOnlineStep
 from knnmt_exp.pipeline.systems import SYSTEMS
 from knnmt_exp.results import BASELINE
 from knnmt_exp.scoring.documents import Layout, by_group
-from knnmt_exp.scoring.surface import bleu
 
 
 class Online(Scoring):
@@ -29,11 +30,14 @@ class Online(Scoring):
         return tuple(read_documents(self.recipes.domain, settings.split, settings.online.cuts))
 
     @cached_property
+    def corpus(self) -> Corpus:
+        return joined(f"{len(self._documents)} document(s)", self._documents)
+
+    @cached_property
     def _methods(self) -> dict[str, LinesStep]:
         """The pre-trained model, fixed kNN-MT if the method has a memory, and last the method."""
         recipes, documents, system = self.recipes, self._documents, self.recipes.chosen
-        whole = joined(f"{len(documents)} document(s)", documents)
-        steps: dict[str, LinesStep] = {"nmt": HypothesesStep(recipes.system("nmt"), whole)}
+        steps: dict[str, LinesStep] = {"nmt": HypothesesStep(recipes.system("nmt"), self.corpus)}
         if SYSTEMS[system].retrieves:
             for combiner in (Fixed(), self.settings.combiner):
                 name = BASELINE if type(combiner) is Fixed else combiner.name
@@ -41,19 +45,19 @@ class Online(Scoring):
                 steps[name] = MemoryOnlineStep(recipes.plain(system), growing, documents)
         elif SYSTEMS[system].finetuned:
             rate = self.settings.online.lr
-            steps[system] = TuningOnlineStep(recipes.upstream, recipes.search, rate, documents)
+            if rate == "auto":  # one sentence gives a far noisier gradient than a batch
+                rate = learning_rate(recipes.upstream) / 5
+            steps[system] = TuningOnlineStep(recipes.plain("nmt"), rate, documents)
         return steps
 
     def steps(self) -> list[Step[Any]]:
         return list(self._methods.values())
 
-    def score(self, cache: Cache) -> tuple[Scores, Lines]:
-        recipes, language = self.recipes, self.recipes.settings.data.tgt
-        whole, layout = joined("the documents", self._documents), Layout(self._documents)
-        lines = {name: cache.load(step) for name, step in self._methods.items()}
-        stored = recipes.stored_sources() if recipes.starts_from_store else ()
-        result = side_by_side(recipes, cache, whole, lines, list(lines)[-1], stored)
-        scores = {n: bleu([t.text for t in lines[n]], whole.targets, language) for n in lines}
+    def score(self, cache: Cache) -> tuple[Scores, Evaluation]:
+        recipes, layout = self.recipes, Layout(self._documents)
+        evaluation = Evaluation(recipes, cache, self.corpus, self._methods)
+        stored = recipes.stored if recipes.starts_from_store else None
+        result, scores = evaluation.result(list(self._methods)[-1], stored), evaluation.bleu
         pretrained = by_group(scores["nmt"], layout.by_position)
         for name, record in result["systems"].items():
             record["buckets"] = by_group(scores[name], layout.by_length)
@@ -66,4 +70,4 @@ class Online(Scoring):
         if named and not self.settings.downstream:
             result["downstream"] = named.stem
         result["documents"] = layout.statistics()
-        return result, lines
+        return result, evaluation

@@ -1,8 +1,10 @@
 """Translations, and how often retrieval alone names the right token."""
 
+import time
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +21,7 @@ from knnmt_exp.memory.scanning import search_all
 from knnmt_exp.nmt.tokenizer import Tokenizer
 from knnmt_exp.pipeline.steps.combiner import CombinerStep
 from knnmt_exp.pipeline.steps.models import ModelRecipe
-from knnmt_exp.pipeline.steps.stores import KeysStep, StoreRecipe
+from knnmt_exp.pipeline.steps.stores import EmptyStore, KeysStep, StoreRecipe
 from knnmt_exp.retrievers.base import Retriever
 from knnmt_exp.scoring.retrieval import accuracy, content_words
 
@@ -39,8 +41,10 @@ class RetrievalRecipe:
     def method(self) -> Combiner:
         return self.combiner.combiner if isinstance(self.combiner, CombinerStep) else self.combiner
 
-    def resolved(self, cache: Cache) -> dict[str, float | None]:
-        knn = chosen(self.knn, cache).at(self.store.scale(cache))
+    def resolved(self, cache: Cache) -> dict[str, float | str | None]:
+        """In a memory that starts empty, an automatic temperature changes with each sentence."""
+        choice = chosen(self.knn, cache)
+        knn = choice if isinstance(self.store, EmptyStore) else choice.at(self.store.scale(cache))
         lambda_ = None if self.method.default_lambda is None else knn.lambda_
         return {"k": knn.k, "lambda": lambda_, "temperature": knn.temperature}
 
@@ -72,13 +76,38 @@ class SystemRecipe:
 
 
 class LinesStep(Step[list[Translation]]):
-    """A step that gives one translation for each line."""
+    """A step that gives one translation for each line, and keeps the time that this took."""
+
+    version = 2
+    system: SystemRecipe
+
+    @property
+    def retrieval(self) -> RetrievalRecipe | None:
+        return self.system.retrieval
 
     @abstractmethod
-    def translate(self, cache: Cache) -> list[Translation]: ...
+    def translate(self, translator: Translator, cache: Cache) -> list[Translation]: ...
 
     def build(self, folder: Path, cache: Cache) -> None:
-        write_json(folder / "lines.json", self.translate(cache))
+        translator, runtime = self.system.load(cache), self.system.model.runtime
+        # Two steps first, so that loading kernels is not charged to a job's first system.
+        short = replace(translator.search, max_length_ratio=0, max_length_extra=2)
+        replace(translator, search=short).translate(["a"])
+        started = time.perf_counter()
+        lines = self.translate(translator, cache)
+        seconds = time.perf_counter() - started
+        written = translator.model.tokenizer.encode_targets([t.text for t in lines if t.text])
+        timing = {
+            "seconds": seconds,
+            "tokens_per_second": sum(map(len, written)) / seconds,
+            "device": torch.cuda.get_device_name(runtime.device) if runtime.on_gpu else "cpu",
+            "threads": runtime.threads,
+        }
+        write_json(folder / "lines.json", lines)
+        write_json(folder / "timing.json", timing)
+
+    def timing(self, cache: Cache) -> dict[str, Any]:
+        return dict(read_json(cache.folder(self) / "timing.json"))
 
     def read(self, folder: Path) -> list[Translation]:
         return [Translation(*line) for line in read_json(folder / "lines.json")]
@@ -100,8 +129,8 @@ class HypothesesStep(LinesStep):
         others = 0 if model.runtime.on_gpu else min(torch.get_num_threads() - 1, batches)
         return Cost(ram=self.system.ram(cache) + others * 5e5 * model.size.width)
 
-    def translate(self, cache: Cache) -> list[Translation]:
-        return self.system.load(cache).translate(self.corpus.sources)
+    def translate(self, translator: Translator, cache: Cache) -> list[Translation]:
+        return translator.translate(self.corpus.sources)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ from pydantic import PositiveFloat, PositiveInt
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.decoding.translator import SearchSettings, Translation
+from knnmt_exp.decoding.translator import Translation, Translator
 from knnmt_exp.online.simulation import with_memory, with_tuning
 from knnmt_exp.online.tuner import OnlineTuner
 from knnmt_exp.pipeline.steps.decoding import LinesStep, RetrievalRecipe, SystemRecipe
-from knnmt_exp.pipeline.steps.models import ModelRecipe
 from knnmt_exp.schema import Auto, settings
 
 
@@ -34,19 +33,22 @@ class MemoryOnlineStep(LinesStep):
     def name(self) -> str:
         return f"{len(self.documents)} document(s), {self.start.method.name}"
 
+    @property
+    def retrieval(self) -> RetrievalRecipe:
+        return self.start
+
     def cost(self, cache: Cache) -> Cost:
         return Cost(ram=self.system.ram(cache) + self.start.store.ram(cache))
 
-    def translate(self, cache: Cache) -> list[Translation]:
-        return with_memory(self.documents, self.system.load(cache), self.start.load(cache))
+    def translate(self, translator: Translator, cache: Cache) -> list[Translation]:
+        return with_memory(self.documents, translator, self.start.load(cache))
 
 
 @dataclass(frozen=True)
 class TuningOnlineStep(LinesStep):
     kind = "online"
-    model: ModelRecipe
-    search: SearchSettings
-    rate: float | Auto
+    system: SystemRecipe
+    rate: float
     documents: tuple[Corpus, ...]
 
     @property
@@ -54,11 +56,10 @@ class TuningOnlineStep(LinesStep):
         return f"{len(self.documents)} document(s), online tuning"
 
     def cost(self, cache: Cache) -> Cost:
-        return Cost(ram=2 * self.model.ram + 16 * self.model.size.parameters)
+        model = self.system.model
+        return Cost(ram=2 * model.ram + 16 * model.size.parameters)
 
-    def translate(self, cache: Cache) -> list[Translation]:
-        model, rate = self.model, self.rate
-        if rate == "auto":  # one sentence gives a far noisier gradient than a batch
-            rate = model.load(cache).family.learning_rate / 5
-        recipe = model.checkpoint(cache), model.direction, model.runtime, self.search, rate
-        return with_tuning(self.documents, partial(OnlineTuner, *recipe))
+    def translate(self, translator: Translator, cache: Cache) -> list[Translation]:
+        model = self.system.model
+        recipe = model.checkpoint(cache), model.direction, model.runtime, self.system.search
+        return with_tuning(self.documents, partial(OnlineTuner, *recipe, self.rate))

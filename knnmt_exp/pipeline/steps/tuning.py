@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt
 
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.digest import digest
 from knnmt_exp.artifacts.files import read_json, write_json
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.combiners.base import TEMPERATURE_SHARE, KnnChoice, KnnSettings, NeighbourCount
@@ -21,7 +22,7 @@ from knnmt_exp.memory.store import Store
 from knnmt_exp.pipeline.steps.decoding import HypothesesStep, RetrievalRecipe, SystemRecipe, chosen
 from knnmt_exp.pipeline.steps.stores import KeysStep
 from knnmt_exp.schema import settings
-from knnmt_exp.scoring.surface import bleu
+from knnmt_exp.scoring.surface import bleu_metric, on_corpus
 
 TUNING = "tuning.json"
 LAMBDAS = tuple(tenths / 10 for tenths in range(11))
@@ -87,6 +88,11 @@ class TuneStep(Step[KnnChoice]):
     decodes: int
     sentences: int | None
     ks: tuple[int, ...]
+    tokenizer: str  # BLEU's
+    alternatives: str = field(init=False)  # dev's other references
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "alternatives", digest(self.dev.tokens.corpus.alternatives))
 
     @property
     def name(self) -> str:
@@ -99,14 +105,14 @@ class TuneStep(Step[KnnChoice]):
         store, runtime = self.start.store.load(cache), self.system.model.runtime
         temperatures = likeliest_temperatures(store, cache.load(self.dev), self.ks, runtime)
         corpus, trials = self.dev.tokens.corpus.head(self.sentences), {}
+        metric = bleu_metric(self.tokenizer)
 
         def score(point: Point) -> float:
             lambda_, k, factor = LAMBDAS[point[0]], self.ks[point[1]], TEMPERATURE_FACTORS[point[2]]
             values = {"k": k, "lambda": lambda_, "temperature": temperatures[k] * factor}
             retrieval = replace(self.start, knn=KnnChoice(k, lambda_, values["temperature"]))
             lines = cache.load(HypothesesStep(replace(self.system, retrieval=retrieval), corpus))
-            texts = [line.text for line in lines]
-            result = bleu(texts, corpus.targets, self.system.model.direction.tgt).score
+            result = on_corpus(metric, [line.text for line in lines], corpus).score
             log.info("k=%d lambda=%g temperature=%.3g: dev BLEU %.2f", *values.values(), result)
             trials[point] = {**values, "bleu": result}
             return result
