@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,11 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from knnmt_exp import pipeline
+from knnmt_exp.cli.arguments import quote_text
+from knnmt_exp.cli.composing import composed as composed_job
+from knnmt_exp.cli.composing import stage_of
+from knnmt_exp.cli.effects import require_effects
+from knnmt_exp.cli.launching import asked_for
 from knnmt_exp.cli.main import CONF
 from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline import Settings
@@ -83,10 +89,44 @@ def test_an_ablation_overrules_the_setting_that_it_removes(cli):
     assert "r=20, alpha=0)" in planned("no_consistency")
 
 
-def test_sweeping_what_tuning_would_overrule_is_refused(cli, builds):
-    status, _, err = cli("sweep=lambda", "tune.use=true")
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("sweep=lambda knn.lambda=0.3,0.5 combiner=adaptive", "Sweeping knn.lambda would give"),
+        ("sweep=alpha reviser.alpha=1,2 ablation=no_consistency", "Sweeping reviser.alpha"),
+        ("-m stage=evaluate index.factory=exact index.probes=1,2", "Sweeping index.probes"),
+        ("-m stage=evaluate seed=1,2", "nothing in these jobs is trained"),
+        ("-m combiner=fixed knn.k=8 tune.use=true", "would overrule knn.k"),
+        ("combiner=fixed tune.use=true knn.k=2", "would overrule knn.k"),
+        ("combiner=adaptive split=dev", "trained on dev, and would be scored"),
+        ("-m sweep=alpha,k", "sweep=alpha, then sweep=k"),
+        ("-m combiner=fixed,kmeans combiner.w=2", 'baseline="combiner=NAME"'),
+        ("experiment=paper downstream=other", "knn.k=8 knn.lambda="),
+        ("baseline=kNN", "should be one of nmt"),
+        ("baseline=knn.lamda=1", "Is it knn.lambda?"),
+        ("baseline=downstream=law", "other text"),
+        ("baseline=bleu.tokenizer=char", "Take bleu out"),
+    ],
+)
+def test_what_would_mislead_is_refused_before_any_work(cli, builds, command, message):
+    status, _, err = cli(*command.split())
     assert (status, builds) == (1, {})
-    assert "knn.lambda" in err
+    assert message in err
+    assert not re.search("Traceback|Error executing|HYDRA_FULL", err)
+
+
+def test_our_indexes_are_swept_and_faiss_strings_stay_whole():
+    swept = quote_text(["-m", "index.factory=exact,auto,IVF4,Flat,lists"])
+    assert swept[1] == "index.factory=exact,auto,'IVF4,Flat',lists"
+
+
+def test_the_model_alone_needs_no_demo_corpus(cli, root):
+    (root / "it" / "test.de").rename(root / "it" / "test.th")
+    alone = ("data.root=null", "downstream=null", "system=nmt", "model.prefix=a")
+    status, out, err = cli("stage=evaluate", *alone, f"data.test={root}/it/test", "data.tgt=th")
+    assert status == 0, err
+    assert "tok:char" in out
+    assert "-> demo" not in out
 
 
 def test_a_dry_run_writes_no_dashboard(cli):
@@ -94,12 +134,22 @@ def test_a_dry_run_writes_no_dashboard(cli):
     assert not Path("out/dashboard.json").exists()
 
 
-def test_every_named_sweep_can_be_planned(cli, root):
+@pytest.mark.parametrize("sweep", sorted(path.stem for path in CONF.glob("sweep/*.yaml")))
+def test_each_axis_of_a_named_sweep_has_an_effect(sweep, arguments, root):
     shutil.copytree(root / "medical", root / "koran")
-    for sweep in (path.stem for path in CONF.glob("sweep/*.yaml")):
-        status, out, _ = cli(f"sweep={sweep}", "downstream=it,law", "dry_run=true")
-        assert status == 0
-        assert "reviser=revision" in out
+    own = "downstream:" in (CONF / "sweep" / f"{sweep}.yaml").read_text()
+    typed = [each for each in arguments(f"sweep={sweep}") if not (own and "downstream=" in each)]
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        launch = composed_job(typed).hydra
+        require_effects(launch)
+        last = [
+            f"{key}={[*each.sweep_string_iterator()][-1]}"
+            for key, each in asked_for(launch).items()
+            if each.is_sweep_override()
+        ]
+        job, _ = stage_of(composed_job([*typed, *last]), [*typed, *last])
+    assert last
+    assert job.is_skipped or "hypotheses" in job.dry_run()
 
 
 def test_the_default_stage_prints_only_the_table(cli):
@@ -141,7 +191,7 @@ def test_the_cache_is_listed_and_pruned(cli):
         ("knn.lambda=1.5", "knn.lambda=1.5: should be less than or equal to 1"),
         ("knn.temperature=0", "should be greater than 0, or should be 'auto'"),
         ("knn.k=1000", "256"),
-        ("knn.lamda=1", "lamda"),
+        ("knn.lamda=1", "Is it knn.lambda?"),
         ("downstream=lwa", "it, law, medical"),
         ("upstream=lwa", "Set upstream="),
         ("data.root=???", "data.root="),
@@ -157,7 +207,7 @@ def test_a_mistake_gets_a_short_message(cli, override, message):
     status, out, err = cli(override)
     assert (status, out) == (1, "")
     assert message in err
-    assert "Traceback" not in err
+    assert not re.search("Traceback|Error executing|HYDRA_FULL", err)
 
 
 @pytest.mark.parametrize("flags", [(), ("-m",)])
@@ -204,7 +254,7 @@ def test_a_stage_refuses_what_it_would_ignore_from_python_too(stage, changes, me
 
 
 def test_a_named_sweep_can_run_another_stage(cli):
-    assert cli("sweep=k", "stage=evaluate", "dry_run=true")[0] == 0
+    assert cli("sweep=k", "knn.k=4", "stage=evaluate", "dry_run=true")[0] == 0
 
 
 def test_an_unquoted_no_in_yaml_shows_the_spelling_that_works():

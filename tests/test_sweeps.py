@@ -24,24 +24,30 @@ def results(folder):
 
 
 def scores(folder):
+    def untimed(systems):
+        return {name: record | {"efficiency": None} for name, record in systems.items()}
+
     return [
-        (result["upstream"], result["downstream"], result.get("systems"))
+        (result["upstream"], result["downstream"], untimed(result.get("systems", {})))
         for result in results(folder)
     ]
 
 
-def test_a_lambda_sweep_only_decodes(cli, builds):
-    assert cli("systems=[knn,revised]", "split=dev")[0] == 0
+def test_a_sweep_builds_only_what_its_axis_touches(cli, builds):
+    assert cli("systems=[knn,revised]", "split=dev", "combiner=fixed")[0] == 0
     builds.clear()
-    assert cli("sweep=lambda")[0] == 0
-    assert builds == {"hypotheses": 2 * 4}  # the fifth lambda was decoded above
-
-
-def test_an_alpha_sweep_retrains_only_the_reviser(cli, builds):
-    assert cli("systems=[knn,revised]", "split=dev")[0] == 0
-    builds.clear()
-    assert cli("sweep=alpha", "reviser.alpha=0.4,2,5")[0] == 0
-    assert builds == dict.fromkeys(["reviser", "transformed", "index", "hypotheses", "accuracy"], 2)
+    assert cli("sweep=lambda", "knn.lambda=0.3,0.5", "combiner=fixed")[0] == 0
+    assert builds == {"hypotheses": 2}  # 0.5 was decoded above
+    for sweep in (("sweep=alpha", "reviser.alpha=0.4,2"), ("-m", "split=dev", "seed=1,2")):
+        builds.clear()
+        assert cli(*sweep, "combiner=fixed", "systems=[knn,revised]")[0] == 0
+        assert builds == {
+            "reviser": 1,
+            "transformed": 1,
+            "index": 1,
+            "hypotheses": 1,
+            "accuracy": 1,
+        }
 
 
 def test_the_grid_fine_tunes_each_model_once_and_skips_the_diagonal(cli, builds):
@@ -52,7 +58,7 @@ def test_the_grid_fine_tunes_each_model_once_and_skips_the_diagonal(cli, builds)
     assert builds["model"] == 4  # it, law, it then law, law then it
     statuses = [result["status"] for result in results("multirun/grid")]
     assert statuses == ["done", "done", "skipped", "done", "done", "skipped"]
-    listed = cli(*GRID, "dry_run=true")[1]
+    listed = cli(*GRID, "upstream=law", "dry_run=true")[1]
     assert "cached" in listed
     assert "build " not in listed
 
@@ -102,7 +108,7 @@ def test_a_changed_setting_file_or_model_is_never_served_from_the_cache(
     shutil.copy(model_folder("t5", seed=1) / "model.safetensors", model)
     assert "keys" in to_build(**moved)
     tiny.write_pairs(root / "it" / "test", tiny.pairs(6, seed=50))
-    assert to_build() == {"tokens", "hypotheses"}
+    assert to_build() == {"tokens", "hypotheses", "coverage"}
     tiny.write_pairs(root / "it" / "train", tiny.pairs(30, seed=51))
     assert {"keys", "model", "transformed"} <= to_build()
 
@@ -112,14 +118,20 @@ def command(arguments, *overrides):
 
 
 def test_a_sweep_killed_half_way_gives_the_same_table(cli, arguments, tmp_path):
-    sweep = (*GRID, "finetune.epochs=4", "finetune.dropout=true")
+    sweep = (
+        *GRID,
+        "upstream=news,it",
+        "downstream=law",
+        "finetune.epochs=4",
+        "finetune.dropout=true",
+    )
     assert cli(*sweep, "cache_dir=calm", "output_dir=alone")[0] == 0
     with subprocess.Popen(command(arguments, *sweep), stdout=subprocess.DEVNULL) as process:
         while not (results("multirun") and list(tmp_path.glob("cache/model/*.resume/last.ckpt"))):
             assert process.poll() is None
             time.sleep(0.005)
         os.kill(process.pid, signal.SIGKILL)
-    assert 0 < len(results("multirun")) < 6
+    assert len(results("multirun")) == 1
     assert cli(*sweep, "output_dir=again")[0] == 0
     assert scores("again") == scores("alone")
 
@@ -129,12 +141,12 @@ def test_a_sweep_killed_half_way_gives_the_same_table(cli, arguments, tmp_path):
     [("hydra/launcher=joblib", "hydra.launcher.n_jobs=2"), ("hydra/launcher=submitit_local",)],
 )
 def test_parallel_jobs_share_one_build(launcher, cli, arguments, tmp_path):
-    sweep = ("-m", "stage=evaluate", "knn.lambda=0.3,0.7")
+    sweep = ("-m", "stage=evaluate", "knn.lambda=0.3,0.7", "combiner=fixed", "baseline=knn.k=2")
     done = subprocess.run(command(arguments, *sweep, *launcher, "output_dir=parallel"), check=False)
     assert done.returncode == 0
     logs = "".join(log.read_text() for log in tmp_path.glob("parallel/*/knnmt_exp.log"))
     assert logs.count("Building keys (it train") == 1
-    assert logs.count("Building hypotheses") == 2
+    assert logs.count("Building hypotheses") == 4
     assert cli(*sweep, "cache_dir=other", "output_dir=serial")[0] == 0
     assert scores("parallel") == scores("serial")
     if "joblib" in launcher[0]:

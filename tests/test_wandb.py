@@ -1,37 +1,45 @@
 """Reads real offline runs back."""
 
+import csv
 import json
+import re
 import subprocess
-import sys
 from pathlib import Path
+from unittest.mock import patch
+
+from wandb.cli import leet
 
 from knnmt_exp.cli.stages import dashboard
+from knnmt_exp.report.page import write_report
+from knnmt_exp.report.settings import ReportSettings
 from knnmt_exp.results import flatten
 
 
 def inspect(file, *options):
-    wandb = [sys.executable, "-m", "wandb", "leet", "inspect", *options, "--json", file]
-    return subprocess.check_output(wandb, text=True)
+    """`wandb leet inspect`, without the seconds that it takes to start Python."""
+    with patch.object(leet, "_run_core") as core:
+        leet.launch_inspect(str(file), summary="--summary" in options, json_output=True)
+    return subprocess.check_output(core.call_args.args[0], text=True)
 
 
 def runs(folder):
     return sorted(Path(folder).glob("**/offline-run-*/*.wandb"))
 
 
-def test_a_sweep_with_a_failing_job_leaves_four_runs_with_one_failed(cli, root):
-    # Both domains work on dev; on test, law's sides differ in length.
-    (root / "law" / "test.de").write_text("eins\n")
-    sweep = ("-m", "stage=evaluate", "downstream=law,it", "split=test,dev", "sweep_name=pairs")
-    status, _, err = cli(*sweep, "wandb.mode=offline")
+def test_failed_and_invalid_jobs_are_marked_in_wandb_and_in_the_report(cli, root):
+    (root / "law" / "test.de").write_text("eins\n")  # its sides now differ in length
+    sweep = ("-m", "stage=evaluate", "downstream=law,it", "knn.k=999,4", "sweep_name=pairs")
+    status, _, err = cli(*sweep, "combiner=fixed", "wandb.mode=offline")
     assert status == 1
-    assert "Traceback" not in err
-    assert len(list(Path("multirun").rglob("result.json"))) == 3
+    assert not re.search("Traceback|Error executing|HYDRA_FULL", err)
     found = [json.loads(inspect(file, "--summary")) for file in runs("multirun")]
-    points = [
-        (run["config"]["downstream"], run["config"]["split"], run["exit_code"]) for run in found
-    ]
-    assert points == [("law", "test", 1), ("law", "dev", 0), ("it", "test", 0), ("it", "dev", 0)]
+    points = [(r["config"]["downstream"], r["config"]["knn"]["k"], r["exit_code"]) for r in found]
+    assert points == [("law", 999, 1), ("law", 4, 1), ("it", 999, 1), ("it", 4, 0)]
     assert '"pairs"' in inspect(runs("multirun")[0])
+    page = write_report(ReportSettings(), Path()).read_text()
+    rows = csv.DictReader(Path("tables/pairs.csv").read_text().splitlines())
+    assert [row["status"] for row in rows] == ["failed", "failed", "failed", "done"]
+    assert "knn.k=999: should be less" in page
 
 
 def test_a_run_holds_what_the_dashboard_shows_and_no_text(cli):
@@ -40,6 +48,8 @@ def test_a_run_holds_what_the_dashboard_shows_and_no_text(cli):
     run = json.loads(inspect(file, "--summary"))
     assert run["summary"]["revised/chrf"] == result["systems"]["revised"]["chrf"]
     assert {*dashboard.SCORES, dashboard.GAIN, "results"} <= set(run["summary"])
+    assert run["summary"]["knn/efficiency/keys"] == result["systems"]["knn"]["efficiency"]["keys"]
+    assert run["summary"]["resolved/model/commit"] == result["resolved"]["model"]["commit"]
     assert set(dashboard.SWEPT) <= set(flatten(run["config"]))
     records = inspect(file)
     assert all(curve in records for curve in dashboard.CURVES)

@@ -6,13 +6,14 @@ import re
 from hydra.core.override_parser.types import Quote, QuotedString
 
 # A comma in one of these never starts a sweep.
-WHOLE = {"index.factory", "model.prefix", "cache_dir", "output_dir", "data.root"}
+WHOLE = {"index.factory", "model.prefix", "cache_dir", "output_dir", "data.root", "baseline"}
 TEXT = WHOLE | {
     *("data.train", "data.dev", "data.test", "data.general", "upstream", "downstream"),
     *("export", "store", "input", "output", "glossary", "serve.host", "serve.stores"),
     *("model.name", "comet.model", "comet.command", "report.runs", "report.news"),
     *("wandb.project", "wandb.entity", "wandb.group"),
 }
+_OUR_INDEX = re.compile(r",?\b(auto|exact|lists)\b,?")
 _FOR_HYDRA = re.compile(r"""null$|['"]|choice\(|.*\$\{""")
 
 
@@ -31,6 +32,8 @@ def quote_text(arguments: list[str]) -> list[str]:
             files = (each.strip(" '\"") for each in value[1:-1].split(","))
             return f"{key}=[{','.join(map(_literal, files))}]"
         texts = value.split(",") if sweeping and key not in WHOLE else [value]
+        if sweeping and key == "index.factory":  # ours stand alone; faiss's hold commas
+            texts = [*filter(None, _OUR_INDEX.split(value))]
         return f"{key}=" + ",".join(map(_literal, texts))
 
     return [quoted(argument) for argument in arguments]

@@ -1,6 +1,7 @@
-"""From Hydra's config to a stage, and its outcome to the terminal."""
+"""One job: its stage, its wandb run, and its outcome in the terminal."""
 
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -8,37 +9,32 @@ from typing import Any, cast
 import torch
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
+from knnmt_exp.cli.composing import Command, stage_of
 from knnmt_exp.cli.launching import share_of_machine, sweep_of
 from knnmt_exp.cli.tracking import tracked
 from knnmt_exp.compute.runtime import set_up_process
 from knnmt_exp.errors import UserError
-from knnmt_exp.pipeline.settings import Settings
-from knnmt_exp.pipeline.stage import PACKAGES, Job, find_stage
-from knnmt_exp.results import Result
-from knnmt_exp.schema import parse, settings
-
-
-@settings
-class Command:
-    """The settings that only the command line has."""
-
-    stage: str
-    dry_run: bool
-    sweep_name: str | None
+from knnmt_exp.pipeline.settings import WandbSettings
+from knnmt_exp.pipeline.stage import Job
+from knnmt_exp.results import Result, write_result
+from knnmt_exp.schema import parse
 
 
 def run_job(config: DictConfig) -> None:
     hydra = HydraConfig.get()
-    resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    values = cast(dict[str, Any], resolved) | {"output_dir": Path(hydra.runtime.output_dir)}
-    values.pop("paper", None)  # the lookup table of experiment=paper
-    command = parse(Command, {name: values.pop(name) for name in Command.__annotations__})
-    kind = find_stage(command.stage, (*PACKAGES, f"{__package__}.stages"))
-    typed = frozenset(override.partition("=")[0].lstrip("+") for override in hydra.overrides.task)
-    if "systems" not in (*typed, *kind.accepts):  # a named sweep sets it for its default stage
-        del values["systems"]
-    stage = kind(replace(Settings.from_dict(values), given=typed))
+    folder = Path(hydra.runtime.output_dir)
+    try:
+        stage, command = stage_of(config, list(hydra.overrides.task), output_dir=folder)
+    except (UserError, OmegaConfBaseException):
+        # Its settings are invalid, and the sweep should still show that it was there.
+        with suppress(UserError, OmegaConfBaseException):
+            if sweep := _real_sweep(config):
+                wanted, values = parse(WandbSettings, dict(config.wandb)), _unchecked(config)
+                with tracked(wanted, values | {"output_dir": str(folder)}, sweep):
+                    raise
+        raise
     if command.dry_run:
         print(stage.dry_run())
     else:
@@ -48,16 +44,32 @@ def run_job(config: DictConfig) -> None:
         )
 
 
+def record_failure(config: DictConfig, message: str) -> None:
+    """So that a report can tell a job that failed from one that never ran."""
+    with suppress(OSError, OmegaConfBaseException):
+        if sweep := _real_sweep(config):
+            values = _unchecked(config)
+            place = {name: values[name] for name in ("stage", "upstream", "downstream")}
+            failure = {"status": "failed", "error": message, "sweep": sweep, "settings": values}
+            write_result(Path(HydraConfig.get().runtime.output_dir), place | failure)
+
+
+def _real_sweep(config: DictConfig) -> dict[str, Any] | None:
+    return None if config.dry_run else sweep_of(HydraConfig.get(), config.sweep_name)
+
+
+def _unchecked(config: DictConfig) -> dict[str, Any]:
+    values = cast(dict[str, Any], OmegaConf.to_container(config))
+    return {name: value for name, value in values.items() if name != "serve"}  # it has a secret
+
+
 def _tracked(job: Job[Any], command: Command) -> Result:
     wanted, sweep = job.settings, sweep_of(HydraConfig.get(), command.sweep_name)
-    overruled = [axis for axis in (sweep["axes"] if sweep else ()) if axis.startswith("knn.")]
-    if wanted.tune.use and overruled:
-        raise UserError(f"tune.use=true would overrule the swept {overruled[0]}. Drop one of them.")
     # Text for people has no scores to track, and wandb would take a quarter of a short job.
     is_tracked = not job.prints_text or sweep or wanted.names("wandb", "wandb.mode")
-    unseen = replace(wanted, wandb=replace(wanted.wandb, mode="disabled"))
+    tracking = wanted.wandb if is_tracked else WandbSettings(mode="disabled")
     with (
-        tracked(command.stage, wanted if is_tracked else unseen, sweep) as report_to_wandb,
+        tracked(tracking, {"stage": command.stage, **wanted.to_dict()}, sweep) as report_to_wandb,
         share_of_machine(HydraConfig.get(), wanted.runtime) as runtime,
     ):
         set_up_process(runtime)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import ChoiceSweep, Override, QuotedString, RangeSweep
+from hydra.core.override_parser.types import Override, QuotedString
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
@@ -31,14 +32,11 @@ def sweep_of(hydra: Any, name: str | None) -> dict[str, Any] | None:
     if hydra.mode != RunMode.MULTIRUN:
         return None
     launch = OmegaConf.load(Path(hydra.sweep.dir) / "multirun.yaml").hydra
-    from_preset = [
-        f"{key}={values}" for key, values in (launch.sweeper.get("params") or {}).items()
-    ]
-    asked, point = _by_key([*from_preset, *launch.overrides.task]), _by_key(hydra.overrides.task)
+    asked, point = asked_for(launch), _by_key(hydra.overrides.task)
     axes = {
         key: [*map(_text, override.sweep_iterator())]
         for key, override in asked.items()
-        if isinstance(override.value(), ChoiceSweep | RangeSweep)
+        if override.is_sweep_override()
     }
     fixed = sorted(key for key in asked if key not in axes and not key.startswith(NO_EFFECT))
     return {
@@ -50,12 +48,19 @@ def sweep_of(hydra: Any, name: str | None) -> dict[str, Any] | None:
     }
 
 
+def asked_for(launch: Any) -> dict[str, Override]:
+    """A named sweep's overrides, with the command line's in their place."""
+    named = (f"{key}={values}" for key, values in (launch.sweeper.get("params") or {}).items())
+    return _by_key([*named, *launch.overrides.task])
+
+
 def _text(value: object) -> str:
     return value.text if isinstance(value, QuotedString) else str(value)
 
 
 def _by_key(overrides: Iterable[str]) -> dict[str, Override]:
-    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    loader = GlobalHydra.instance().config_loader()  # to expand glob(*)
+    parsed = OverridesParser.create(loader).parse_overrides(list(overrides))
     return {override.key_or_group: override for override in parsed}
 
 

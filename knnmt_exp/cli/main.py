@@ -14,11 +14,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from knnmt_exp.cli.arguments import hide_key, quote_text
+from knnmt_exp.cli.hooks import JobError
+from knnmt_exp.cli.messages import CONF, PACKAGE, explained
 from knnmt_exp.errors import UserError
 
-PACKAGE = Path(__file__).resolve().parent.parent
-# A wheel holds conf/ inside the package; a checkout holds it alongside.
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
+FULL_ERROR = "HYDRA_FULL_ERROR"
 log = logging.getLogger(__name__)
 
 
@@ -38,14 +38,10 @@ OmegaConf.register_new_resolver("unless_set", lambda a, b: None if a else b, rep
 OmegaConf.register_new_resolver("stages", _stages, replace=True)
 
 
-class JobError(CompactHydraException):
-    """Hydra prints this kind of error without a traceback."""
-
-
 def job(config: DictConfig) -> None:
     """One job, in this process or in a launcher's."""
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from knnmt_exp.cli.job import run_job
+    from knnmt_exp.cli.job import record_failure, run_job
 
     in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN  # Hydra shows only its first error
     try:
@@ -56,26 +52,45 @@ def job(config: DictConfig) -> None:
         message = str(error)
     except OSError as error:
         message = f"{error}\nFinished work is kept: mend this and run again."
-    except Exception:
+    except Exception as error:
         if in_sweep:
             log.exception("This job failed unexpectedly.")
+            record_failure(config, repr(error))
         raise
     if in_sweep:
         log.error("This job failed: %s", message)
+        record_failure(config, message)
     # Raised out here: Hydra keeps it, and the first error's frames would pin a GPU's memory.
     raise JobError(message)
 
 
+def _check(arguments: list[str]) -> None:
+    """The mistakes at which Hydra itself would stumble."""
+    for name, _, value in (argument.partition("=") for argument in arguments):
+        if name == "output_dir" and Path(value).is_file():
+            raise JobError(f"output_dir={value} is a file. Name a folder.")
+        if name == "sweep" and "," in value:
+            each = ", then ".join(f"sweep={each}" for each in value.split(","))
+            raise JobError(f"Run one named sweep at a time: {each}. One report will hold them all.")
+
+
 def main() -> None:
-    for name, _, folder in (argument.partition("=") for argument in sys.argv[1:]):
-        if name == "output_dir" and Path(folder).is_file():  # Hydra would show a traceback
-            print(f"output_dir={folder} is a file. Name a folder.", file=sys.stderr)
-            sys.exit(1)
     # Hydra refuses a -m that stands between two settings.
     arguments = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
     sys.argv[1:] = quote_text(list(map(hide_key, arguments)))
+    wants_trace = os.environ.get(FULL_ERROR) == "1"
+    os.environ[FULL_ERROR] = "1"  # so that Hydra leaves the reporting to us
     try:
+        _check(arguments)
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
+    except CompactHydraException as error:
+        if wants_trace:
+            raise
+        print(explained(error), file=sys.stderr)
+        sys.exit(1)
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on from here.", file=sys.stderr)
         sys.exit(130)
+    finally:
+        if not wants_trace:
+            del os.environ[FULL_ERROR]

@@ -4,25 +4,29 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.pipeline.settings import Settings
+from knnmt_exp.pipeline.settings import WandbSettings
 from knnmt_exp.results import HYPOTHESES, Result, flatten
 
-SUMMARY = ("status", "bleu", "chrf", "comet", "signatures", "evaluated", "documents", "best")
+# The summary has every number of a result but these, and no words but those below.
+NOT_SUMMARY = ("settings", "sweep", "corpora", "training")
+WORDS = ("status", "baseline", "signatures/", "resolved/")
 TABLE_COLUMNS = (
     *("bleu", "chrf", "comet", "against_knn/bleu/difference", "against_knn/bleu/p_value"),
+    *("against_baseline/bleu/difference", "against_baseline/bleu/p_value"),
     *("retrieval_accuracy/all", "retrieval_accuracy/content"),
+    *(f"efficiency/{name}" for name in ("seconds", "tokens_per_second", "keys", "store_bytes")),
 )
 
 
 @contextmanager
 def tracked(
-    stage: str, job: Settings, sweep: dict[str, Any] | None
+    wanted: WandbSettings, config: dict[str, Any], sweep: dict[str, Any] | None
 ) -> Iterator[Callable[[Result], None]]:
     """Yield a function that logs the result. An exception marks the run as failed."""
-    wanted = job.wandb
     if wanted.mode == "disabled":
         yield lambda _: None
         return
@@ -33,7 +37,8 @@ def tracked(
     private = wandb.Settings(
         console="off", disable_git=True, x_disable_meta=True, x_disable_stats=True, silent=True
     )
-    name = f"{job.upstream} to {job.downstream}" if job.downstream else stage
+    stage, folder = config["stage"], Path(config["output_dir"])
+    name = f"{config['upstream']} to {config['downstream']}" if config["downstream"] else stage
     try:
         run = wandb.init(
             mode=wanted.mode,
@@ -42,8 +47,8 @@ def tracked(
             group=wanted.group or (sweep and sweep["name"]) or None,
             job_type=stage,
             name=f"{name} #{sweep['job']}" if sweep else name,
-            dir=job.output_dir,
-            config={"stage": stage, **job.to_dict()},
+            dir=folder,
+            config=config,
             save_code=False,
             settings=private,
         )
@@ -53,13 +58,13 @@ def tracked(
         ) from None
     exit_code = 1
     try:
-        yield partial(_log, run, job, wanted.log_text)
+        yield partial(_log, run, folder, wanted.log_text)
         exit_code = 0
     finally:  # otherwise the sweep's next job would be handed this run
         run.finish(exit_code)
 
 
-def _log(run: Any, job: Settings, log_text: bool, result: Result) -> None:
+def _log(run: Any, folder: Path, log_text: bool, result: Result) -> None:
     import wandb
 
     # Of two fine-tunings the later wins: the upstream's belongs to the job that adapted to it.
@@ -68,15 +73,21 @@ def _log(run: Any, job: Settings, log_text: bool, result: Result) -> None:
         run.define_metric(f"{kind}/*", step_metric=f"{kind}/epoch")
         for epoch in history:
             run.log(flatten({kind: epoch}, "/"))
-    scores = {name: result[name] for name in SUMMARY if name in result}
-    systems = result.get("systems", {})
-    run.summary.update(flatten(scores | systems, "/"))
+    fields = {name: value for name, value in result.items() if name not in NOT_SUMMARY}
+    systems = fields.pop("systems", {})
+    run.summary.update(
+        {
+            name: value
+            for name, value in flatten(fields | systems, "/").items()
+            if isinstance(value, int | float) or name.startswith(WORDS)
+        }
+    )
     if systems:
         rows = [
             [name, *map(flatten(record, "/").get, TABLE_COLUMNS)]
             for name, record in systems.items()
         ]
         run.log({"results": wandb.Table(["system", *TABLE_COLUMNS], rows)})
-    if systems and log_text and job.output_dir:
-        lines = (job.output_dir / HYPOTHESES).read_text("utf-8").split("\n")[:-1]
+    if log_text and (folder / HYPOTHESES).is_file():
+        lines = (folder / HYPOTHESES).read_text("utf-8").split("\n")[:-1]
         run.log({"hypotheses": wandb.Table(["line", "text"], list(enumerate(lines, 1)))})
