@@ -8,6 +8,7 @@ from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.errors import UserError
 from knnmt_exp.scoring.documents import Layout
 from tests import tiny
+from tests.test_report import table_rows
 
 PAIRS = tiny.pairs(9, seed=20)
 METHODS = {
@@ -134,25 +135,29 @@ def test_real_t5_small_follows_a_correction_as_the_readme_shows(tmp_path):
     assert editor.translate("Save the table in the folder.") == "Sichere die Tabelle im Ablagefach."
 
 
-def test_a_run_is_named_after_its_documents(cli, root):
-    assert cli("stage=online", "data.root=null", "downstream=null", f"data.test={root}/law")[0] == 0
-    (saved,) = Path().rglob("result.json")
-    assert json.loads(saved.read_text())["downstream"] == "law"
-
-
-def test_online_runs_reach_the_report(cli, root):
-    sweep = ("-m", "stage=online", "combiner=fixed,kmeans", "online.cuts=[2,3]", "sweep_name=edits")
-    status, out, _ = cli(*sweep, f"data.test={root}/law/test")
-    assert status == 0
+def test_the_online_sweep_gives_the_papers_tables_with_one_true_row_a_system(cli, root):
+    documents = f"data.test={root}/law/test,{root}/it/dev"
+    status, out, err = cli(
+        "sweep=online", documents, "online.cuts=[2,3]", "data.root=null", "downstream=null"
+    )
+    assert status == 0, err
     assert "0-50" in out
-    result = json.loads(next(Path("multirun").glob("*/*/1/result.json")).read_text())
-    assert list(result["systems"]) == ["nmt", "knn", "kmeans"]
+    result = json.loads(next(Path("multirun").glob("*/*/7/result.json")).read_text())
+    assert (list(result["systems"]), result["downstream"]) == (["nmt", "knn", "kmeans"], "dev")
     assert result["documents"]["0-50"]["documents"] == 3  # of 2, 3 and 1 sentences
     assert cli("stage=report", "output_dir=report")[0] == 0
-    tables = Path("report/tables/edits.md").read_text()
-    assert "kmeans, combiner=kmeans" in tables
-    assert "missing" not in tables
-    assert Path("report/figures/edits-position.svg").exists()
+    rows = table_rows(Path("report/tables/online.md"), "dev: BLEU by the document")
+    assert [row[:2] for row in rows] == [
+        ["Pre-trained", "–"],
+        ["Online tuning", "–"],
+        *([name, share] for name in ("kNN-MT", "kNN-KMeans-MT") for share in ("0.2", "0.3")),
+    ]
+    assert rows[-1][-1].strip("*") == f"{result['bleu']:.2f}"  # the average of one bucket
+    assert table_rows(Path("report/tables/online.md"), "test: the documents")[0] == [
+        "documents",
+        "3",
+    ]
+    assert Path("report/figures/online-position.svg").exists()
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from knnmt_exp.errors import UserError
 from knnmt_exp.pipeline import stages
 from knnmt_exp.transforms.base import Change, Transform
 from tests import tiny
+from tests.test_report import table_rows
 from tests.test_wandb import inspect, runs
 
 ROOT = Path(__file__).parent.parent
@@ -38,18 +39,30 @@ def folder(tmp_path, monkeypatch):
         sys.modules.pop(file.stem, None)
 
 
-def test_the_example_runs_in_a_tuned_sweep_and_reaches_the_report_and_wandb(folder, cli):
+def test_the_example_is_tested_against_tuned_knn_mt_and_reaches_the_report_and_wandb(folder, cli):
     assert len((folder / "example.py").read_text().splitlines()) <= 30
     tuned = ("systems=[nmt,knn]", "tune.use=true", "tune.decodes=2", "wandb.mode=offline")
-    status, _, err = cli("-m", *OWN, *tuned, "combiner.power=0,4", "sweep_name=mine")
+    swept = ("combiner.power=0,4", "baseline=combiner=fixed", "sweep_name=mine")
+    status, out, err = cli("-m", *OWN, *tuned, *swept)
     assert status == 0, err
+    assert "baseline: knn combiner=fixed" in out
     results = [json.loads(file.read_text()) for file in sorted(folder.rglob("result.json"))]
     assert results[0]["chrf"] != results[1]["chrf"]
     assert "p_value" in results[0]["systems"]["nmt"]["against_knn"]["bleu"]
     config = json.loads(inspect(runs(folder)[1], "--summary"))["config"]
     assert config["combiner"] == {"_target_": "example.Example", "name": "example", "power": 4}
     assert cli("stage=report", "output_dir=report")[0] == 0
-    assert "combiner.name=example" in Path("report/tables/mine.md").read_text()
+    assert [row[:3] for row in table_rows(Path("report/tables/mine.md"))] == [
+        ["NMT", "–", "–"],
+        ["kNN-MT", "0", "example"],
+        ["kNN-MT", "–", "fixed"],
+        ["kNN-MT", "4", "example"],
+    ]
+    latex = Path("report/tables/mine-summary.tex").read_text()
+    assert all(
+        text in latex for text in ("tokens/s", "worse than kNN-MT, combiner=fixed", "tune.use=true")
+    )
+    assert Path("report/figures/mine-speed.pdf").exists()
 
 
 def test_an_edit_is_never_served_from_the_cache(folder, cli, arguments, builds):

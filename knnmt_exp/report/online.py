@@ -1,65 +1,52 @@
-"""Online runs: the bucket tables of the kNN-KMeans-MT paper, and the gain along a document."""
+"""Online runs: the bucket tables of the kNN-KMeans-MT paper."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
-from knnmt_exp.report.figures import Plot, new_plot
-from knnmt_exp.report.sweeps import Sweep
-from knnmt_exp.report.tables import SKIPPED, Table, cell_name
+from knnmt_exp.report.sweeps import Cell, Line, Sweep
+from knnmt_exp.report.tables import (
+    MEASURES,
+    Heading,
+    Table,
+    absence,
+    by_line,
+    column,
+    figures_of,
+    headings,
+    label_headings,
+)
 
 STATISTICS = {"documents": "documents", "sentences": "mean sentences", "words": "mean source words"}
-
-
-def _series(sweep: Sweep, field: str) -> tuple[list[str], dict[str, dict[str, float]]]:
-    """The groups in order, and for each line of the sweep its value in each group."""
-    series = {}
-    for (cell, variant, system), record in sweep.records.items():
-        values = {
-            key.partition(".")[2]: value
-            for key, value in record.items()
-            if key.startswith(f"{field}.")
-        }
-        if values:
-            label = [system, *map("{}={}".format, sweep.axes, variant)]
-            series[", ".join(label + [cell_name(cell)] * (len(sweep.cells) > 1))] = values
-    groups = {group for values in series.values() for group in values}
-    return sorted(groups, key=lambda group: int(group.rstrip("+").split("-")[0])), series
+GROUPING = "sentences in the document"
 
 
 def bucket_tables(sweep: Sweep) -> Iterator[Table]:
-    buckets, series = _series(sweep, "buckets")
-    if not buckets:
-        return
-    rows = [
-        [label, *(f"{values[bucket]:.2f}" if bucket in values else SKIPPED for bucket in buckets)]
-        for label, values in series.items()
-    ]
-    yield Table("buckets", "BLEU by sentences in the document", ["system", *buckets], rows)
-    shared = sweep.shared(*(f"documents.{b}.{name}" for b in buckets for name in STATISTICS))
-    rows = [
-        [
-            title,
-            *(
-                format(shared[key], ".6g")
-                if (key := f"documents.{b}.{name}") in shared
-                else SKIPPED
-                for b in buckets
-            ),
-        ]
-        for name, title in STATISTICS.items()
-    ]
-    yield Table("documents", "The documents in each bucket", ["statistic", *buckets], rows)
+    """For each set of documents: its statistics, and BLEU with the buckets' average."""
+    every, cells = sweep.groups("buckets"), sweep.scored_cells
+    for number, cell in enumerate(cells if every else (), 1):
+        suffix, bleu = f"-{number}" * (len(cells) > 1), MEASURES["bleu"]
+        cuts = [run.result["documents"] for run in sweep.runs_of(cell)]
+        buckets = [bucket for bucket in every if any(bucket in each for each in cuts)]
+        header = [Heading(bucket, GROUPING) for bucket in buckets]
+        if all(each == cuts[0] for each in cuts):
+            rows = [
+                [title, *(f"{round(cuts[0][bucket][name], 1):g}" for bucket in buckets)]
+                for name, title in STATISTICS.items()
+            ]
+            title = f"{cell}: the documents in each bucket"
+            yield Table(f"documents{suffix}", title, headings("statistic") + header, rows)
+        columns = [column(sweep, cell, f"buckets.{bucket}", bleu) for bucket in buckets]
+        averages = [_averages(sweep, cell, line) for line in sweep.lines]
+        columns.append(figures_of(averages, bleu, [absence(sweep, cell, n) for n in sweep.lines]))
+        names, title = label_headings(sweep), f"{cell}: BLEU by the document's length"
+        header = names + header + headings("average")
+        note = "The average is that of the buckets."
+        yield Table(f"buckets{suffix}", title, header, by_line(sweep, columns), len(names), note)
 
 
-def position_plot(sweep: Sweep) -> Iterator[Plot]:
-    positions, series = _series(sweep, "gain_by_position")
-    if not positions:
-        return
-    plot, axes = new_plot(
-        "position", "Gain along a document", "sentence number", "BLEU over the pre-trained model"
-    )
-    for label, values in series.items():
-        axes.plot([*map(positions.index, values)], list(values.values()), marker="o", label=label)
-    axes.set_xticks(range(len(positions)), positions)
-    axes.axhline(0, color="grey", linewidth=1)
-    axes.legend(fontsize="small", frameon=False)
-    yield plot
+def _averages(sweep: Sweep, cell: Cell, line: Line) -> list[float]:
+    records = {entry.recipe: entry.record for entry in sweep.at(cell, line) if entry.run}
+    return [
+        fmean(score for name, score in record.items() if name.startswith("buckets."))
+        for record in records.values()
+    ]

@@ -1,113 +1,233 @@
-"""Gathering result files into the sweeps that made them."""
+"""A sweep's scores by cell, which is what was translated, and by line, which is what translated."""
 
-import json
-import logging
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from knnmt_exp.errors import UserError
-from knnmt_exp.results import BASELINE, DOMAIN_TEXT, RESULT, Result, flatten, read_result
+from knnmt_exp.report.runs import Run
+from knnmt_exp.results import BASELINE, DOMAIN_TEXT, flatten, named_text
 
 DOMAINS = ("upstream", "downstream")
-Cell = tuple[str, str]  # upstream, downstream
-Variant = tuple[str, ...]  # a value for each of a sweep's other axes
-log = logging.getLogger(__name__)
+# Scores that differ in one of these cannot be compared, so each value gets its own cell.
+TEXT = ("split", "data.max_eval", "data.src", "data.tgt", "bleu.tokenizer")
+DONE, MISSING, FAILED, SKIPPED = "done", "missing", "failed", "skipped"
+
+Values = dict[str, str]
 
 
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-    result: Result
+class Cell(NamedTuple):
+    upstream: str
+    downstream: str  # empty if the jobs name it differently
+    text: str = ""  # if it is not simply the domain's split
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.upstream == self.downstream != "news"
+
+    def __str__(self) -> str:
+        if not self.downstream:
+            return self.text or self.upstream
+        text = f" ({self.text})" if self.text not in ("", self.downstream) else ""
+        return f"{self.upstream} → {self.downstream}{text}"
+
+
+class Line(NamedTuple):
+    """A system, with only those swept values that make a difference to it."""
+
+    system: str
+    values: tuple[tuple[str, str], ...] = ()
+
+    def without(self, axis: str) -> "Line":
+        return Line(self.system, tuple(each for each in self.values if each[0] != axis))
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One system of one job, finished or not."""
+
+    cell: Cell
+    seed: str
+    system: str
+    values: Values  # of the other axes, and of what a baseline changed
+    status: str = DONE
+    run: Run | None = None
+    key: str = ""  # among the result's systems
+    record: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def recipe(self) -> object:
+        """Equal for one system. Older results have only their scores to tell by."""
+        older = ("bleu", "chrf", "knn.k", "knn.lambda", "knn.temperature")
+        return self.record.get("recipe") or tuple(map(self.record.get, older))
 
 
 class Sweep:
-    """Scores by cell, variant and system. The axes are those asked for, finished or not."""
+    """The axes are those asked for, finished or not."""
 
     def __init__(self, name: str, axes: dict[str, list[str]], runs: list[Run]) -> None:
-        self.name, self.runs = name, runs
-        self.axes = {key: axes[key] for key in axes if key not in (*DOMAINS, "system")}
-        self.variants: list[Variant] = list(product(*self.axes.values()))
-        self.upstreams, self.downstreams = (axes.get(key, [runs[0].result[key]]) for key in DOMAINS)
-        self.cells: list[Cell] = list(product(self.upstreams, self.downstreams))
-        self.records: dict[tuple[Cell, Variant, str], dict[str, Any]] = {}
-        for result in (run.result for run in runs):  # oldest first, so a rerun wins
-            # A domain is named after data.train, so a sweep over that still has one cell.
-            cell = (
-                result["upstream"],
-                result["downstream"] if "downstream" in axes else self.downstreams[0],
-            )
-            variant = tuple(result["sweep"]["point"][key] for key in self.axes)
-            for system, record in result["systems"].items():
-                self.records[cell, variant, system] = flatten(record)
-        found = (system for _, _, system in self.records)
-        self.systems = list(dict.fromkeys([*axes.get("system", ()), *found]))
+        self.name, self.axes = name, axes
+        latest = {tuple(map(run.point.get, axes)): run for run in runs}
+        self.failed = [run for run in latest.values() if run.result.get("status") == FAILED]
+        # If the last launch failed altogether, what was scored before still tells the layout.
+        self.runs = [run for run in latest.values() if run.is_scored] or [
+            run for run in runs if run.is_scored
+        ]
+        self.is_online = self.runs[0].result.get("stage") == "online"
+        splits = {f"data.{run.result['settings'].get('split')}" for run in self.runs}
+        self._text_axes = [axis for axis in axes if axis in (*TEXT, *splits)]
+        self.entries = _with_baselines_placed(
+            [
+                entry
+                for point in product(*axes.values())
+                for entry in self._entries(dict(zip(axes, point, strict=True)), latest.get(point))
+            ]
+        )
+        self.line_of = self._lines()
+        self.cells = list(dict.fromkeys(entry.cell for entry in self.entries))
+        self.upstreams = list(dict.fromkeys(cell.upstream for cell in self.cells))
+        self.downstreams = list(dict.fromkeys(cell.downstream for cell in self.cells))
+        systems = list(dict.fromkeys(entry.system for entry in self.entries))
+        lines = dict.fromkeys(self.line_of[entry] for entry in self.entries)
+        self.lines = sorted(lines, key=lambda line: systems.index(line.system))
+        self.columns = list(dict.fromkeys(axis for line in lines for axis, _ in line.values))
+        self._at: dict[tuple[Cell, Line], list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            self._at[entry.cell, self.line_of[entry]].append(entry)
 
-    def systems_of(self, variant: Variant) -> list[str]:
-        """An online job holds only its own combiner and the baselines."""
-        held = {system for _, where, system in self.records if where == variant}
-        online = held and self.runs[0].result.get("stage") == "online"
-        return [system for system in self.systems if not online or system in held]
+    def at(self, cell: Cell, line: Line) -> list[Entry]:
+        return self._at.get((cell, line), [])
+
+    def scores(self, cell: Cell, line: Line, measure: str) -> list[float]:
+        """One for each seed, or only one if the seed makes no difference."""
+        by_recipe = {each.recipe: each.record.get(measure) for each in self.at(cell, line)}
+        return [score for score in by_recipe.values() if score is not None]
+
+    def has(self, measure: str) -> bool:
+        return any(entry.record.get(measure) is not None for entry in self.entries)
+
+    def groups(self, field: str) -> list[str]:
+        """The names under a field of the records, such as 0-50 and 50-100, in order."""
+        names = {
+            key.partition(".")[2]
+            for e in self.entries
+            for key in e.record
+            if key.startswith(f"{field}.")
+        }
+        return sorted(names, key=lambda name: int(name.rstrip("+").split("-")[0]))
+
+    def runs_of(self, cell: Cell) -> list[Run]:
+        return list(dict.fromkeys(e.run for e in self.entries if e.run and e.cell == cell))
+
+    @property
+    def scored_cells(self) -> list[Cell]:
+        return [cell for cell in self.cells if self.runs_of(cell)]
 
     @property
     def is_grid(self) -> bool:
-        return not self.axes and len(self.upstreams) > 1
+        return len(self.upstreams) > 1 and not self._text_axes
 
-    def value(self, cell: Cell, variant: Variant, system: str, measure: str) -> float | None:
-        return self.records.get((cell, variant, system), {}).get(measure)
+    def grid_cell(self, upstream: str, downstream: str) -> Cell:
+        return Cell(upstream, downstream, self.cells[0].text)
 
-    def has(self, measure: str) -> bool:
-        return any(record.get(measure) is not None for record in self.records.values())
-
-    def gains(self) -> dict[Cell, float]:
-        """The BLEU of revised keys over kNN-MT, where a grid has both."""
-        pairs = {
-            cell: (self.value(cell, (), "revised", "bleu"), self.value(cell, (), BASELINE, "bleu"))
-            for cell in self.cells
-        }
-        return {cell: a - b for cell, (a, b) in pairs.items() if a is not None and b is not None}
-
-    def shared(self, *names: str) -> dict[str, Any]:
-        """Those of the named result fields that are set, and the same in every run."""
-        results = [flatten(run.result) for run in self.runs]
-        first = {name: results[0].get(name) for name in names}
-        return {
-            name: value
-            for name, value in first.items()
-            if value is not None and all(result.get(name) == value for result in results)
-        }
+    def changes_nothing(self, axis: str) -> bool:
+        """Whether its values gave the same scores wherever they met, as probes do when exact."""
+        met: dict[object, dict[str, object]] = defaultdict(dict)
+        for entry in self.entries:
+            if entry.status == DONE and axis in entry.values:
+                place = entry.cell, entry.seed, *_others(entry, axis)
+                met[place][entry.values[axis]] = entry.record["bleu"], entry.record.get("chrf")
+        return _is_idle(met.values())
 
     def domain_texts(self) -> dict[str, Path]:
         files = {run.result["downstream"]: run.folder / DOMAIN_TEXT for run in self.runs}
         return {domain: file for domain, file in files.items() if file.exists()}
 
-
-def read_sweeps(root: Path) -> list[Sweep]:
-    """Launches with the same name and overrides are one sweep. A lone run is a sweep of one."""
-    groups: dict[str, list[Run]] = defaultdict(list)
-    for path in sorted(root.rglob(RESULT), key=lambda path: path.stat().st_mtime_ns):
-        try:
-            result = read_result(path)
-        except (ValueError, KeyError, TypeError):
-            log.warning("%s is not a result of knnmt_exp, so it is left out.", path)
-            continue
-        if "systems" in result:
-            sweep = result.get("sweep") or {
-                "name": path.parent.name,
-                "axes": {},
-                "fixed": str(path),
+    def _entries(self, point: Values, run: Run | None) -> Iterator[Entry]:
+        cell, seed = self._cell(point), point.get("seed", "")
+        values = {k: v for k, v in point.items() if k not in (*DOMAINS, "seed", *self._text_axes)}
+        if run is None or not run.is_scored:
+            status = FAILED if run in self.failed else SKIPPED if cell.is_skipped else MISSING
+            yield from (Entry(cell, seed, each, values, status) for each in self._expected(point))
+            return
+        for key, record in run.result["systems"].items():
+            differs = record.get("differs", {})
+            own = values | differs if key == "baseline" else differs | values
+            rest = {
+                name: each for name, each in record.items() if name not in ("differs", "system")
             }
-            identity = json.dumps([sweep["name"], sweep["axes"], sweep["fixed"]])
-            groups[identity].append(Run(path.parent, result))
-    if not groups:
-        raise UserError(
-            f"{root} holds no finished evaluate or compare run. Run a sweep first, or name the "
-            "folder that holds the runs with report.runs=DIR."
+            yield Entry(cell, seed, record.get("system", key), own, DONE, run, key, flatten(rest))
+
+    def _cell(self, point: Values) -> Cell:
+        names = [{run.result[key] for run in self.runs} for key in DOMAINS]
+        upstream, downstream = (
+            point.get(key, min(found) if len(found) == 1 else "")
+            for key, found in zip(DOMAINS, names, strict=True)
         )
-    sweeps = []
-    for identity, runs in sorted(groups.items()):
-        name, axes, _ = json.loads(identity)
-        sweeps.append(Sweep(name, axes, runs))
-    return sweeps
+        fixed = {named_text(run.result) for run in self.runs}
+        texts = [Path(text).name for text in fixed if text and len(fixed) == 1]
+        for axis in self._text_axes:
+            value, is_file = point[axis], axis not in TEXT
+            if is_file and len({Path(each).name for each in self.axes[axis]}) == len(
+                self.axes[axis]
+            ):
+                value = Path(value).name
+            texts.append(value if is_file or axis == "split" else f"{axis}={value}")
+        return Cell(upstream, downstream, ", ".join(dict.fromkeys(texts)))
+
+    def _expected(self, point: Values) -> list[str]:
+        """The systems that a job would have scored. Online, each combiner is a system."""
+        deciding = [axis for axis in ("system", *["combiner"] * self.is_online) if axis in point]
+        alike = (run for run in self.runs if all(run.point[a] == point[a] for a in deciding))
+        found = dict.fromkeys(key for run in alike for key in run.result["systems"])
+        named = [BASELINE if point[axis] == "fixed" else point[axis] for axis in deciding]
+        return [key for key in found if key != "baseline"] or named[-1:]
+
+    def _lines(self) -> dict[Entry, Line]:
+        # For each axis and each setting of the others: in each cell, the recipe of each value.
+        met: dict[object, dict[object, dict[str, object]]] = defaultdict(lambda: defaultdict(dict))
+        for entry in (entry for entry in self.entries if entry.status == DONE):
+            for axis, value in entry.values.items():
+                met[_others(entry, axis)][entry.cell, entry.seed][value] = entry.recipe
+
+        def matters(entry: Entry, axis: str, value: str) -> bool:
+            if (axis == "combiner" and self.is_online) or (
+                axis == "system" and value in (entry.system, BASELINE)
+            ):
+                return False  # the system's name says it
+            known = met[_others(entry, axis)].values()
+            return not (_is_idle(known) and any(value in each for each in known))
+
+        return {
+            entry: Line(
+                entry.system,
+                tuple(
+                    each
+                    for each in sorted(entry.values.items(), key=self._order)
+                    if matters(entry, *each)
+                ),
+            )
+            for entry in self.entries
+        }
+
+    def _order(self, setting: tuple[str, str]) -> tuple[int, str]:
+        return [*self.axes, setting[0]].index(setting[0]), setting[0]
+
+
+def _others(entry: Entry, axis: str) -> tuple[object, ...]:
+    return axis, entry.system, frozenset(each for each in entry.values.items() if each[0] != axis)
+
+
+def _is_idle(met: Iterable[dict[str, object]]) -> bool:
+    """Whether several values met somewhere, and nowhere gave different things."""
+    several = [set(found.values()) for found in met if len(found) > 1]
+    return bool(several) and all(len(found) == 1 for found in several)
+
+
+def _with_baselines_placed(entries: list[Entry]) -> list[Entry]:
+    """A job's baseline that is another job's own system takes that one's name."""
+    own = {(e.cell, e.seed, e.recipe): e for e in entries if e.run and e.key != "baseline"}
+    twins = (own.get((e.cell, e.seed, e.recipe), e) if e.key == "baseline" else e for e in entries)
+    return [replace(entry, values=twin.values) for entry, twin in zip(entries, twins, strict=True)]
