@@ -104,5 +104,5 @@ def test_a_sacrebleu_set_is_fetched_and_unpacked_by_sacrebleu(tmp_path, monkeypa
     for name, message in (("gone", "could not fetch"), ("mini/dv", "Is it mini/dev")):
         with pytest.raises(UserError, match=message):
             read(f"sacrebleu:{name}")
-    with pytest.raises(UserError, match="no en-fr.*one of en-de"):
+    with pytest.raises(UserError, match=r"no en-fr.*one of en-de"):
         read("sacrebleu:mini/dev", tgt="fr")
