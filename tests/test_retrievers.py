@@ -104,7 +104,7 @@ def test_a_store_with_no_keys_is_exported_changed_and_explained(cli, tmp_path, b
 def test_the_published_gate_by_hand():
     found = in_ram([[5.0, 0], [7, 1], [20, 0]]).search(torch.tensor([[0.0, 0], [40, 0]]), 2)
     knn = Knn(k=2, lambda_=1, temperature=10, scale=30)
-    shares = skmt.Skmt().shares(evidence_of(found, torch.zeros(2, 3), knn))
+    shares = skmt.Skmt(tau=100).shares(evidence_of(found, torch.zeros(2, 3), knn))
     first = 1 / (1 + math.exp((25 - 50) / 100))
     torch.testing.assert_close(shares, torch.tensor([[0.75 * first, 0.75 * (1 - first)], [0, 0]]))
 

@@ -4,6 +4,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from knnmt_exp.combiners.base import Combiner, Evidence
+from knnmt_exp.schema import Auto
 
 
 class Skmt(Combiner):
@@ -11,9 +12,9 @@ class Skmt(Combiner):
 
     default_lambda = lambda_from_empty = 1.0
 
-    tau: PositiveFloat = 100.0
+    tau: PositiveFloat | Auto = "auto"  # the store's scale
 
     def shares(self, evidence: Evidence) -> Tensor:
         knn, neighbours = evidence.knn, evidence.neighbours
-        distances = knn.as_published(neighbours.distances) / self.tau
+        distances = neighbours.distances / (knn.scale if self.tau == "auto" else self.tau)
         return knn.lambda_ * (1 - distances[:, :1]).clamp_min(0) * neighbours.normalised(-distances)

@@ -72,8 +72,10 @@ def _by_bm25(entries: Entries, mask: np.ndarray, source: Sequence[int], count: i
     if np.count_nonzero(mask) <= count:
         return np.flatnonzero(mask).tolist()
     index = _index(entries)
-    known = len(index.scores["indptr"]) - 1
-    scores = index.get_scores_from_ids([token for token in set(source) if token < known])
+    found_in = np.diff(index.scores["indptr"])
+    # A token that every source has, such as the prompt's, costs the most and tells nothing.
+    telling = [t for t in set(source) if t < len(found_in) and found_in[t] < len(mask)]
+    scores = index.get_scores_from_ids(telling)
     return np.argpartition(np.where(mask, -scores, np.inf), count)[:count].tolist()
 
 

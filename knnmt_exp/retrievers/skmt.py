@@ -21,7 +21,7 @@ class Skmt(Retriever):
 
     needs_keys = False
 
-    pairs: Annotated[int, Field(ge=1, le=512)] = 8
+    pairs: Annotated[int, Field(ge=1, le=512)] = 4
     candidates: Annotated[int, Field(ge=1, le=4_096)] = CANDIDATES
 
     def can_search(self, store: Store) -> bool:
