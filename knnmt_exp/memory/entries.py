@@ -13,6 +13,8 @@ from knnmt_exp.memory.key_space import KeySpace
 from knnmt_exp.memory.texts import Edited, Texts
 
 CHUNK = 16_384
+BUCKETS = 2**15  # tokens are counted modulo this, so that no table is as large as a vocabulary
+COUNTED_PAIRS = 5_000
 Columns = Mapping[str, np.ndarray]
 # The columns that every store has. A transform or a combiner may add more.
 COLUMNS = {
@@ -62,6 +64,16 @@ class PairTokens:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @cached_property
+    def document_frequencies(self) -> tuple[np.ndarray, int]:
+        """In how many of a sample of the sources each token occurs, and the sample's size."""
+        pairs = np.arange(0, len(self), 1 + len(self) // COUNTED_PAIRS)
+        starts, ends = self.sources.offsets[pairs], self.sources.offsets[pairs + 1]
+        tokens = self.sources.ids[spans(starts, ends)] % BUCKETS
+        met = np.sort(np.repeat(pairs, ends - starts) * BUCKETS + tokens)
+        distinct = met[np.diff(met, prepend=-1) > 0]
+        return np.bincount(distinct % BUCKETS, minlength=BUCKETS), len(pairs)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {

@@ -43,10 +43,12 @@ class Neighbours:
         return self.normalised(-self.distances / temperature)
 
     def normalised(self, scores: Tensor) -> Tensor:
-        """The softmax of any scores. A row with a `weight` counts as that many neighbours."""
-        if self.store.has("weight"):
-            scores = scores + self.column("weight").log()
-        return masked_softmax(scores, self.valid)
+        """The softmax of any scores."""
+        return masked_softmax(self.weighted(scores), self.valid)
+
+    def weighted(self, scores: Tensor) -> Tensor:
+        """So that in a softmax, a row with a `weight` counts as that many neighbours."""
+        return scores + self.column("weight").log() if self.store.has("weight") else scores
 
     def by_token(self, weights: Tensor) -> Tensor:
         """For each neighbour, the total weight of the neighbours that have its token."""

@@ -52,11 +52,24 @@ class Store:
     def pair_count(self) -> int:
         return sum(len(shard.entries.sentences) - len(shard.erased) for shard in self.shards)
 
+    @property
+    def token_count(self) -> int:
+        """In the targets, whether or not each has a row."""
+        return sum(len(shard.entries.sentences.targets.ids) for shard in self.shards)
+
     @cached_property
     def scale(self) -> float:
         """The header's. A store that started empty has none, and follows its keys."""
         moments = (shard.entries.moments for shard in self.shards)
         return self.header.scale or scale_of_spread(sum(moments, torch.zeros(2, 1)), len(self))
+
+    @cached_property
+    def idf(self) -> Tensor:
+        """The inverse document frequency of each source token, modulo `BUCKETS`."""
+        counted = (shard.entries.sentences.document_frequencies for shard in self.shards)
+        holding, pairs = map(sum, zip(*counted, strict=True))
+        idf = np.log((pairs + 2) / (holding + 1), dtype=np.float32)
+        return torch.from_numpy(idf).to(self.shards[0].device)
 
     @cached_property
     def _searched(self) -> list[tuple[int, Shard]]:
@@ -163,6 +176,15 @@ class Store:
         """Whether adding the pair would change nothing."""
         rivals = (each for each in self.matches(pair.source) if replaces(pair, each))
         return {normalised(each.target) for each in rivals} == {normalised(pair.target)}
+
+    def hiding(self, sources: Iterable[str]) -> "Store":
+        """Without the pairs that are like these sources, so that they can stand for new ones."""
+        found = [each for source in sources for each in self.like(source)]
+        shards = (
+            replace(shard, hidden=shard.hidden | {e.number for e in found if e.shard == place})
+            for place, shard in enumerate(self.shards)
+        )
+        return replace(self, shards=tuple(shards))
 
     def rehidden(self, sources: Iterable[str]) -> "Store":
         """After pairs with these sources came or went."""
