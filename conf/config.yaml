@@ -2,7 +2,7 @@ defaults:
   - _self_
   - model: t5_small
   - data: demo
-  - combiner: gated
+  - combiner: faithful
   - retriever: tokens
   - reviser: revision
   - compression: none
@@ -54,8 +54,8 @@ data:
   max_eval: null          # and so many of dev and of test
 
 knn:
-  k: 8                    # neighbours a token, the paper's N_k; at most 256
-  lambda: auto            # the neighbours' share: at most 0.9 when gated; else 0.5, or 0.2 online
+  k: auto                 # neighbours a token, the paper's N_k: 16 by default, else 8; at most 256
+  lambda: auto            # their share: at most 1 by default and 0.9 gated; else 0.5, or 0.2 online
   temperature: auto       # auto is 0.3 x the store's scale, a typical nearest squared distance
 
 search:

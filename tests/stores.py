@@ -1,5 +1,7 @@
 """Stores written straight from given keys."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import torch
 
@@ -14,9 +16,22 @@ from knnmt_exp.memory.index import IndexPlan, IndexSettings, open_index
 from knnmt_exp.memory.key_space import KeySpace
 from knnmt_exp.memory.store import Store
 from knnmt_exp.memory.texts import Edited
+from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.nmt.session import DensePrediction
 
 HEADER = Header(KeySpace("a model", "0" * 24, "ffn_input", "en>de"))
+
+
+class Spelling:
+    """A word is one token, by its length."""
+
+    eos = 1
+
+    def encode_sources(self, texts):
+        return [[90 + len(word) for word in text.split()] for text in texts]
+
+
+MODEL = SimpleNamespace(tokenizer=Spelling(), direction=Direction("en", "de"))
 KNN = Knn(k=8, lambda_=0.5, temperature=10, scale=30)
 
 
@@ -52,7 +67,7 @@ def evidence_of(found, log_probs, knn=KNN, step=10**4, **state):
     """By default late in a translation."""
     rows = len(found.ids)
     prefix, source = torch.zeros(rows, step - 1, dtype=torch.long), torch.ones(rows, 1).long()
-    return Evidence(knn, found, DensePrediction(log_probs, {}), None, source, prefix, state)
+    return Evidence(knn, found, DensePrediction(log_probs, {}), None, source, prefix, state, MODEL)
 
 
 def mixture(evidence, shares):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from knnmt_exp import pipeline
 from knnmt_exp.combiners import kok
 from knnmt_exp.combiners.adaptive import Adaptive, MetaK
+from knnmt_exp.combiners.faithful import Faithful
 from knnmt_exp.combiners.fixed import Fixed
 from knnmt_exp.combiners.gated import Gated, trail
 from knnmt_exp.combiners.kmeans import ROUNDS, Kmeans, relevant
@@ -196,6 +197,7 @@ def test_kok_trusts_retrieval_as_often_as_it_beat_the_model():
 
 
 COMBINERS = {
+    "faithful": lambda: Faithful().for_store(in_ram(torch.zeros(1, 1)), KNN),
     "gated": Gated,
     "kmeans": Kmeans,
     "adaptive": lambda: Adaptive().with_network(MetaK(KNN)),

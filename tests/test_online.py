@@ -167,7 +167,7 @@ def test_the_online_sweep_gives_the_papers_tables_with_one_true_row_a_system(cli
         (["stage=online", "combiner=robust"], "starts empty"),
         (["stage=online", "system=revised"], "online.from_store=true"),
         (["stage=online", "data.test=data"], "holds no document"),
-        (["stage=train_combiner"], "needs no training"),
+        (["stage=train_combiner", "combiner=gated"], "needs no training"),
         (["stage=tune", "combiner=adaptive"], "learns its own lambda"),
     ],
 )

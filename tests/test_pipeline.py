@@ -48,7 +48,7 @@ def test_compare_scores_five_systems_and_a_second_run_builds_nothing(configure, 
     references = (settings.data.root / "it" / "test.de").read_text().splitlines()
     hypotheses = (tmp_path / "run" / "hypotheses.txt").read_text().splitlines()
     assert saved["chrf"] == sacrebleu.corpus_chrf(hypotheses, [references]).score > 0
-    assert saved["systems"]["knn"]["knn"]["lambda"] == 0.9
+    assert saved["systems"]["knn"]["knn"]["lambda"] == 1
     revised, knn = saved["systems"]["revised"], saved["systems"]["knn"]
     assert revised["against_knn"]["chrf"]["difference"] == revised["chrf"] - knn["chrf"]
     builds.clear()

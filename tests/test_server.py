@@ -120,7 +120,12 @@ def test_the_real_python_clients(client):
 
 
 def test_weblate_s_marks_come_back_and_find_stored_matches(client):
-    texts = ["[X0X] sold [X11X] items", "", "Press [X6X]Start[X14X] now.", "Delete the file [X16X]."]
+    texts = [
+        "[X0X] sold [X11X] items",
+        "",
+        "Press [X6X]Start[X14X] now.",
+        "Delete the file [X16X].",
+    ]
     sold, blank, press, draft = client.translate(texts, target="de_DE")
     assert [sold, blank] == ["[X11X] Stück hat [X0X] verkauft", ""]
     assert press == "Jetzt [X6X]Start[X14X] drücken."

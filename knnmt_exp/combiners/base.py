@@ -12,6 +12,7 @@ from knnmt_exp.memory.entries import Columns
 from knnmt_exp.memory.neighbours import Neighbours, repeats
 from knnmt_exp.memory.store import Store
 from knnmt_exp.method import Method
+from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.session import Prediction
 from knnmt_exp.schema import Auto, settings
 
@@ -28,7 +29,7 @@ Distance = TypeVar("Distance", float, Tensor)
 
 @settings
 class KnnSettings:
-    k: NeighbourCount = 8
+    k: NeighbourCount | Auto = "auto"
     lambda_: Annotated[Share | Auto, Field(alias="lambda")] = "auto"
     temperature: PositiveFloat | Auto = "auto"
 
@@ -75,11 +76,13 @@ class Evidence:
     source: Tensor  # [rows, longest source]: token ids, then -1
     prefix: Tensor  # [rows, tokens so far]
     state: dict[str, Tensor]  # the combiner's own. What it puts here follows each hypothesis
+    model: Model
 
 
 class Combiner(Method):
     package = "knnmt_exp.combiners"
 
+    default_k: ClassVar[int] = 8
     default_lambda: ClassVar[float | None] = 0.5  # None if it sets lambda by itself
     # A memory that starts empty mostly retrieves wrong tokens.
     lambda_from_empty: ClassVar[float] = 0.2
@@ -106,7 +109,9 @@ class Combiner(Method):
             lambda_ = 1.0
         elif lambda_ == "auto":
             lambda_ = self.lambda_from_empty if from_empty else self.default_lambda
-        return KnnChoice(wanted.k, lambda_, wanted.temperature)
+        return KnnChoice(
+            self.default_k if wanted.k == "auto" else wanted.k, lambda_, wanted.temperature
+        )
 
 
 def mix(

@@ -4,6 +4,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from knnmt_exp.combiners.base import Combiner, Evidence
+from knnmt_exp.combiners.veto import contrast, veto
 
 FLOOR = -30.0  # a banned token's log-probability is infinite
 # All translations start from one token, so their first states lie close whatever the source.
@@ -17,21 +18,25 @@ class Gated(Combiner):
     Both are multiples of the store's scale. A token that the model finds absurd counts less.
     """
 
+    version = 2
     default_lambda = 0.9
     lambda_from_empty = 0.9
 
     reach: PositiveFloat = 1.5
     drift: PositiveFloat = 1.7
     plausibility: NonNegativeFloat = 0.15
+    tolerance: PositiveFloat = 2.0
 
     def shares(self, evidence: Evidence) -> Tensor:
         knn, neighbours = evidence.knn, evidence.neighbours
         latest, mean = trail(evidence)
         reach = self.reach / (mean / self.drift).clamp_min(1).square()
         gate = (-(latest / reach).square()).exp()
-        of_tokens = evidence.prediction.log_probs(neighbours.tokens).clamp_min(FLOOR)
+        seen = contrast(evidence)
+        of_tokens = seen.here.clamp_min(FLOOR)
         scores = self.plausibility * of_tokens - neighbours.distances / knn.temperature
-        return knn.lambda_ * gate * neighbours.normalised(scores)
+        shares = knn.lambda_ * gate * neighbours.normalised(scores)
+        return shares * veto(neighbours.tokens, seen, self.tolerance)
 
 
 def trail(evidence: Evidence) -> tuple[Tensor, Tensor]:

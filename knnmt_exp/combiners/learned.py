@@ -1,7 +1,7 @@
 """The interface of a combiner that is trained."""
 
 from abc import abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -17,13 +17,23 @@ Features = dict[str, Tensor]  # each has a row for each query
 class Learned(Combiner):
     """Its features are collected once, under teacher forcing, and its network learns from them."""
 
-    default_lambda = None
+    default_lambda: ClassVar[float | None] = None
+    needs_dev: ClassVar[bool] = True  # or else it learns from the store's own pairs
+    anneals: ClassVar[bool] = False  # the rate rises to `lr` and falls, in one cycle
 
     epochs: PositiveInt = 60
     lr: PositiveFloat = 3e-3
     batch_size: PositiveInt = 512
 
     _trained: nn.Module
+
+    @property
+    def needs_training(self) -> bool:
+        return True
+
+    def to_train(self) -> Self:
+        """With the settings under which it needs training."""
+        return self
 
     @abstractmethod
     def network(self, knn: Knn, width: int) -> nn.Module:

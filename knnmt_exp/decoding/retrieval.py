@@ -70,6 +70,7 @@ class Hypotheses:
         self._sources = padded(sources, -1)[0].to(device)
         self._sentences = torch.arange(len(sources), device=device)
         self._prefix = self._sources[:, :0]
+        self._model = model
         self._state: dict[str, Tensor] = {}
 
     def evidence(self, tokens: Tensor, prediction: Prediction) -> Evidence:
@@ -82,7 +83,14 @@ class Hypotheses:
         neighbours = self._search(query, self._sentences, retrieval.knn.k)
         source = self._sources[self._sentences]
         return Evidence(
-            retrieval.knn, neighbours, prediction, query, source, self._prefix, self._state
+            retrieval.knn,
+            neighbours,
+            prediction,
+            query,
+            source,
+            self._prefix,
+            self._state,
+            self._model,
         )
 
     def candidates(self, tokens: Tensor, prediction: Prediction, n: int) -> tuple[Tensor, Tensor]:

@@ -188,13 +188,14 @@ class Recipes:
 
     def trained_combiner(self, system: System, combiner: Learned) -> CombinerStep:
         settings, model, store = self.settings, self.model(system), self.store(system)
-        knn, dev = combiner.choose(settings.knn), self.tokens("dev")
+        knn = combiner.choose(settings.knn).without_lambda()
+        dev = self.tokens("dev") if combiner.needs_dev else None
         return CombinerStep(combiner, model, store, settings.retriever, knn, dev, settings.seed)
 
     def untuned(self, system: System, store: StoreRecipe, combiner: Combiner) -> RetrievalRecipe:
         from_empty = isinstance(store, EmptyStore)
         knn, retriever = combiner.choose(self.settings.knn, from_empty), self.settings.retriever
-        if not isinstance(combiner, Learned):
+        if not (isinstance(combiner, Learned) and combiner.needs_training):
             return RetrievalRecipe(store, retriever, combiner, knn)
         if from_empty:
             raise UserError(

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, TypeAdapter
 
 from knnmt_exp.artifacts.housekeeping import PruneSettings
 from knnmt_exp.combiners.base import Combiner, KnnSettings
-from knnmt_exp.combiners.gated import Gated
+from knnmt_exp.combiners.faithful import Faithful
 from knnmt_exp.compute.runtime import RuntimeSettings
 from knnmt_exp.corpus.splits import DataSettings, Encoding
 from knnmt_exp.decoding.translator import SearchSettings
@@ -67,7 +67,7 @@ class Settings:
     redraft: bool = False
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
-    combiner: Annotated[Combiner, Chosen(Gated)] = Gated()
+    combiner: Annotated[Combiner, Chosen(Faithful)] = Faithful()
     retriever: Annotated[Retriever, Chosen(AllTokens)] = AllTokens()
     compression: Annotated[Transform, Chosen(Unchanged)] = Unchanged()
     knn: KnnSettings = KnnSettings()

@@ -1,4 +1,6 @@
-"""Training a learned combiner on features of dev that were worked out once."""
+"""Training a learned combiner on features that were worked out once."""
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -46,5 +48,11 @@ class CombinerLearner(Learner):
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), self.combiner.lr, betas=(0.9, 0.98))
+    def configure_optimizers(self) -> Any:
+        rate, steps = self.combiner.lr, int(self.trainer.estimated_stepping_batches)
+        optimizer = torch.optim.Adam(self.parameters(), rate, betas=(0.9, 0.98))
+        if not self.combiner.anneals:
+            return optimizer
+        # A step to spare, since Lightning also steps the schedule after the last batch.
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps + 1)
+        return [optimizer], [{"scheduler": schedule, "interval": "step"}]

@@ -12,5 +12,7 @@ class TrainCombiner(Building):
     def steps(self) -> list[Step[Any]]:
         combiner = self.settings.combiner
         if not isinstance(combiner, Learned):
-            raise UserError(f"combiner={combiner.name} needs no training. Use adaptive or robust.")
-        return [self.recipes.trained_combiner(self.recipes.chosen, combiner)]
+            raise UserError(
+                f"combiner={combiner.name} needs no training. Use faithful, adaptive or robust."
+            )
+        return [self.recipes.trained_combiner(self.recipes.chosen, combiner.to_train())]
