@@ -53,6 +53,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--root", type=Path, help="a data.root; without it, the demo corpus")
     add("--domain", default="medical", help="the folder under --root")
     add("--domains", nargs="+", default=["it", "koran", "law", "medical"], help="for quality")
+    add("--rows", nargs="+", default=quality.ROWS, help="systems or combiners, for quality")
+    add("--left-out", type=Path, help="holds DOMAIN.safetensors, trained without it, for quality")
+    add("--threads", type=int, default=None, help="runtime.threads")
     add("--general", type=Path, help="a data.general, for quality")
     add("--random-wmt19", type=int, metavar="PAIRS", help="a random model and so much random text")
     add("--random-marian", type=int, metavar="PAIRS", help="likewise, of opus-mt's size")
@@ -83,7 +86,7 @@ def settings_of(given: argparse.Namespace) -> Settings:
             "model": {"name": given.model},
             "data": {"root": given.root, "general": given.general},
             "downstream": given.domain if given.root else None,
-            "runtime": {"precision": given.precision},
+            "runtime": {"precision": given.precision, "threads": given.threads or "auto"},
         }
     )
 
@@ -99,7 +102,9 @@ def main() -> None:
             settings, path, given.sentences, given.rounds, given.against
         ),
         "combiners": lambda path: combiners.run(settings, path, given.sentences, given.rounds),
-        "quality": lambda path: quality.run(settings, path, given.domains),
+        "quality": lambda path: quality.run(
+            settings, path, given.domains, given.rows, given.left_out
+        ),
         "revisers": lambda path: revisers.run(settings, path, given.pairs),
         "fidelity": lambda path: fidelity.run(settings, path, peers),
         "building": lambda path: building.run(settings, path, given.pairs),
