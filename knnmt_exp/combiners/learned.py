@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import ClassVar, Self
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt, PrivateAttr
 from torch import Tensor, nn
 
 from knnmt_exp.combiners.base import Combiner, Evidence, Knn
@@ -25,7 +25,7 @@ class Learned(Combiner):
     lr: PositiveFloat = 3e-3
     batch_size: PositiveInt = 512
 
-    _trained: nn.Module
+    _trained: nn.Module = PrivateAttr()
 
     @property
     def needs_training(self) -> bool:

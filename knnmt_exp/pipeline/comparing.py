@@ -87,7 +87,7 @@ class ScoringSystems(Scoring):
 
     def run(self, cache: Cache) -> Scores:
         for step in (step for row in self._table[0].values() for step in parents(row.hypotheses())):
-            if isinstance(step, CombinerStep) and step.dev.corpus == self.corpus:
+            if isinstance(step, CombinerStep) and step.dev and step.dev.corpus == self.corpus:
                 raise UserError(
                     f"combiner={step.combiner.name} is trained on dev, and would be scored on the "
                     "same text. Use split=test, with data.test=FILE for other held-out text."
