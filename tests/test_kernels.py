@@ -141,6 +141,17 @@ def test_8_bits_stay_near_32_and_ignore_the_batch(family, model_folder):
     assert translator.generate(sources) == [translator.generate([each])[0] for each in sources]
 
 
+def test_in_8_bits_a_short_text_is_shared_among_the_cores(model_folder):
+    model = find_checkpoint(str(model_folder("t5"))), Direction("en", "de")
+    one, four, exact = (
+        Translator(Model(*model, Runtime(kind, threads=n)), SearchSettings(max_length_ratio=0))
+        for kind, n in (("int8", 1), ("int8", 4), ("fp32", 4))
+    )
+    sources = [[4 + i % 16] * 15 + [1] for i in range(64)]
+    assert [len(each.batches(sources)) for each in (one, four, exact)] == [1, 4, 1]
+    assert four.generate(sources) == one.generate(sources)
+
+
 def test_training_and_its_recipes_never_see_8_bits():
     native = torch.cpu.get_capabilities().get("avx512_bf16")
     runtime = resolve(RuntimeSettings(device="cpu", precision="int8"))

@@ -24,6 +24,7 @@ from knnmt_exp.progress import progress
 from knnmt_exp.schema import Auto, settings
 
 MIN_BATCH_LENGTH = 8  # however short a source is, each of its beams has a row of logits
+MIN_SHARE = 256  # source tokens. With fewer, each step costs more than another core gains
 
 
 @settings
@@ -116,8 +117,13 @@ class Translator:
         return prompt
 
     def batches(self, sources: Ids) -> list[list[int]]:
-        lengths = (max(len(source), MIN_BATCH_LENGTH) for source in sources)
-        return length_batches(lengths, self.search.batch_tokens_on(self.model.runtime))
+        lengths = [max(len(source), MIN_BATCH_LENGTH) for source in sources]
+        runtime = self.model.runtime
+        tokens = self.search.batch_tokens_on(runtime)
+        if runtime.precision == "int8" and runtime.threads > 1:
+            # In 8 bits a sentence does not depend on its batch, so a short text can use each core.
+            tokens = min(tokens, max(sum(lengths) // runtime.threads, MIN_SHARE))
+        return length_batches(lengths, tokens)
 
     def limit(self, source: Sequence[int]) -> int:
         """The most tokens that this source's translation may have."""
