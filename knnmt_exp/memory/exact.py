@@ -1,13 +1,14 @@
 """Exact search in torch: for small stores, growing ones and GPUs."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from knnmt_exp.compute.kernels import frozen_linear, top_k
+from knnmt_exp.compute.kernels import Linear, frozen_linear, top_k
 
 QUERIES_AT_ONCE = 1_024
 MEASURED_AT_ONCE = 16  # queries, whose candidates' keys stay in the processor's cache
@@ -33,11 +34,17 @@ def nearest_among(
     return nearest, candidates.gather(1, places)
 
 
+def _plain_linear(weight: Tensor, bias: Tensor) -> Linear:
+    return partial(functional.linear, weight=weight, bias=bias)
+
+
 class _Block:
-    def __init__(self, keys: Tensor) -> None:
+    def __init__(self, keys: Tensor, is_full: bool) -> None:
         self.keys, full = keys, keys.float()
         self._offsets = -full.square().sum(1) / 2
-        self._on_cpu = frozen_linear(full, self._offsets) if keys.is_cpu else None
+        # oneDNN keeps code for each shape that it meets, and every correction makes a new one.
+        linear = frozen_linear if is_full else _plain_linear
+        self._on_cpu = linear(full, self._offsets) if keys.is_cpu else None
 
     def nearest(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         if self._on_cpu:
@@ -67,7 +74,8 @@ class ExactIndex:
 
     @cached_property
     def _blocks(self) -> list[_Block]:
-        return [_Block(keys) for keys in self._keys.split(self.block_size) if len(keys)]
+        blocks = self._keys.split(self.block_size)
+        return [_Block(keys, len(keys) == self.block_size) for keys in blocks if len(keys)]
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         found = [self._search(some, k) for some in queries.split(QUERIES_AT_ONCE)]
