@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.harness import publish, race
 from knnmt_exp import pipeline
 from knnmt_exp.combiners.adaptive import Adaptive
+from knnmt_exp.combiners.faithful import Faithful
 from knnmt_exp.combiners.fixed import Fixed
 from knnmt_exp.combiners.gated import Gated
 from knnmt_exp.combiners.kmeans import Kmeans
@@ -14,13 +15,7 @@ from knnmt_exp.combiners.robust import Robust
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
 
-COMBINERS = (
-    Fixed(),
-    Gated(),
-    Kmeans(),
-    Adaptive(),
-    Robust(),
-)
+COMBINERS = (Fixed(), Gated(), Faithful(), Kmeans(), Adaptive(), Robust())
 
 
 def run(settings: Settings, path: Path, sentences: int, rounds: int) -> None:

@@ -16,7 +16,7 @@ from knnmt_exp.pipeline import Settings
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.scoring.surface import bleu
 
-K = 8
+K = 16  # the default combiner's
 QUERIES = 4_096
 PAPER = {"factory": "IVF4096,PQ64", "probes": 32}
 INDEXES = {

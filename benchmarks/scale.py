@@ -77,9 +77,10 @@ def _measure(stage: str, folder: Path, keys: int) -> tuple[float, float]:
 
     def watch() -> None:
         nonlocal peak
-        while not done.wait(0.02):
+        while not done.is_set():
             memory = process.memory_info()
             peak = max(peak, memory.rss - memory.shared)
+            done.wait(0.02)
 
     set_up_process(RuntimeSettings())
     threading.Thread(target=watch, daemon=True).start()
