@@ -123,6 +123,7 @@ def tidied(source: str, draft: str, language: str) -> str:
         draft = draft if marker in source else without_marker(draft, marker)
     draft = draft.lstrip("-,;: ") if source[:1].isalnum() else draft
     draft = draft.replace("...", "…") if "…" in source and "..." not in source else draft
+    draft = draft if "( " in source else draft.replace("( ", "(")
     first = draft.partition(" ")[0]
     has_new_capital = source[:1].islower() and first.istitle() and first not in source
     if has_new_capital and not same_language("de", language):  # whose nouns have one

@@ -19,6 +19,7 @@ _APOSTROPHE = re.compile(r"(?<=[^\W\d])['’](?=[^\W\d])")
 _NAME = re.compile(r"(?<![\w-])[A-Z]{3,}+(?![\w-])")
 _WORD = re.compile(r"(?<![\w-])[^\W\d_]{3,}+(?![\w-])")
 _HELP_ROW = re.compile(r"[-\\]\S.{0,60}?\s{2,}\w")
+_COLUMN_GAP = re.compile(r"(?<=\S) {2,}+(?=[^\s-])")
 _BEFORE_STOP = re.compile(r"(?<=\S)[ \u00a0\u202f]?(?=[:;!?](?:\s|$))")
 
 
@@ -47,9 +48,9 @@ class Typography:
         names = set(_NAME.findall(source))
         free = PROTECTED.sub(lambda m: m[0] if m["option"] else "x" * len(m[0]), translation)
         left = (each for each in _NAME.finditer(free) if each[0] in names)
-        return replaced(
-            translation, ((*m.span(), new) for m in left for new in self._habit(m[0], 1))
-        )
+        changes = ((*m.span(), new) for m in left for new in self._habit(m[0], 1))
+        renamed = replaced(translation, changes)
+        return "\n".join(map(_realigned, translation.split("\n"), renamed.split("\n")))
 
     def _habit(self, subject: str, min_votes: int = 3) -> tuple[str, ...]:
         """What most of the stored translations do, if they agree."""
@@ -82,6 +83,14 @@ def _choices(pair: Pair) -> Iterable[tuple[str, tuple[str, ...]]]:
         yield "help", ("in rows",)
     for pattern in (_APOSTROPHE, _BEFORE_STOP):
         yield from ((pattern.pattern, (choice,)) for choice in pattern.findall(target))
+
+
+def _realigned(before: str, after: str) -> str:
+    """The second column stays where it was, if there is room."""
+    old, new = _COLUMN_GAP.search(before), _COLUMN_GAP.search(after)
+    if not (old and new and _HELP_ROW.match(before.lstrip())):
+        return after
+    return f"{after[: new.start()]}  ".ljust(old.end()) + after[new.end() :]
 
 
 def _requoted(draft: str, marks: tuple[str, ...]) -> str:
