@@ -63,7 +63,7 @@ def translator(
     drafter = Drafter(
         Scripted(rule, alone or rule, **options),
         Spelling(GappedTokenizer(), map(Edited, stored)),
-        lambda _: [(pair, 1.0) for pair in stored],
+        lambda *_: stored,
         tgt,
         Glossary((Pair(*term) for term in terms), "en", tgt),
         Typography(stored),
@@ -243,6 +243,7 @@ def test_the_names_of_arguments_are_translated_as_the_memory_has_them():
     pairs = [(f"-{key} FILE", f"-{key} DATEI") for key in "abc"]
     found = outcome("  --to=FILE  save FILE_NAME", pairs=pairs)
     assert found.text == "  --to=DATEI  sichere FILE_NAME"
+    assert outcome("-t FILE     save", pairs=pairs).text == "-t DATEI    sichere"
 
 
 def test_a_description_is_drafted_behind_its_option_if_the_memory_has_such_rows():

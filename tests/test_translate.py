@@ -8,6 +8,7 @@ import pytest
 from translate.storage.pypo import pofile
 
 from knnmt_exp import pipeline
+from knnmt_exp.decoding.translator import Translation
 from knnmt_exp.formats import Outcome, Segment
 from tests import memories, tiny
 from tests.memories import po_of, saved
@@ -127,6 +128,14 @@ def test_real_t5_small_keeps_what_the_source_says_however_near_the_memory(real):
     }
     for outcome, part in zip(real.translate(list(wanted)), wanted.values(), strict=True):
         assert outcome.origin == "model" and part in outcome.text
+
+
+def test_a_stored_translation_is_not_passed_off_for_an_unlike_source(real):
+    def decode(translator, lines):
+        draft = "Hebel nach links schieben." if translator.retrieval else "Zieh fest am Seil."
+        return [Translation(draft, False)] * len(lines)
+
+    assert real.outcomes([Segment("Pull hard on a rope.")], decode)[0].text == "Zieh fest am Seil."
 
 
 def test_a_draft_s_note_has_the_nearest_stored_pair(real):

@@ -60,7 +60,7 @@ class Draft(NamedTuple):
 class Drafter:
     translator: Translator
     spelling: Spelling
-    similar: Callable[[str], Iterable[tuple[Pair, float]]]  # the stored pairs most like a source
+    near: Callable[[str, str], Iterable[Pair]]  # the stored pairs like a source or its draft
     language: str  # of the drafts
     glossary: Glossary = field(default_factory=Glossary)
     typography: Typography = field(default_factory=Typography)
@@ -142,7 +142,7 @@ class Drafter:
 
     def _judged(self, source: str, draft: Draft, terms: list[Term], remembers: bool) -> Draft:
         problems = [draft.problem, problem_with(terms, draft.text)]
-        if remembers and echoes(source, draft.text, (pair for pair, _ in self.similar(source))):
+        if remembers and echoes(source, draft.text, self.near(source, draft.text)):
             problems.append(
                 Problem(Severity.DOUBT, "it is the stored translation of a different source")
             )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import overload
 
@@ -122,8 +123,14 @@ class Engine:
         return Drafter(
             translator,
             spelling,
-            store.similar,
+            partial(_near, store),
             self.model.direction.tgt,
             self._glossary,
             self._typography[1],
         )
+
+
+def _near(store: Store, source: str, draft: str) -> list[Pair]:
+    """Those that a draft may have copied. One word may well translate several sources."""
+    same_target = store.like(draft, "target") if " " in draft else []
+    return [*(pair for pair, _ in store.similar(source)), *(each.pair for each in same_target)]
