@@ -8,11 +8,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from joblib.externals.loky import get_reusable_executor
 
 from knnmt_exp import pipeline
-from knnmt_exp.cli.launching import free_slot
+from knnmt_exp.cli.launching import free_slot, share_of_machine
+from knnmt_exp.compute.runtime import RuntimeSettings
 from tests import tiny
 
 GRID = ("sweep=grid", "upstream=news,it,law", "downstream=it,law", "reviser.method=paper")
@@ -136,22 +139,23 @@ def test_a_sweep_killed_half_way_gives_the_same_table(cli, arguments, tmp_path):
     assert scores("again") == scores("alone")
 
 
-@pytest.mark.parametrize(
-    "launcher",
-    [("hydra/launcher=joblib", "hydra.launcher.n_jobs=2"), ("hydra/launcher=submitit_local",)],
-)
-def test_parallel_jobs_share_one_build(launcher, cli, arguments, tmp_path):
+def test_parallel_jobs_share_one_build(cli, tmp_path):
     sweep = ("-m", "stage=evaluate", "knn.lambda=0.3,0.7", "combiner=fixed", "baseline=knn.k=2")
-    done = subprocess.run(command(arguments, *sweep, *launcher, "output_dir=parallel"), check=False)
-    assert done.returncode == 0
-    logs = "".join(log.read_text() for log in tmp_path.glob("parallel/*/knnmt_exp.log"))
-    assert logs.count("Building keys (it train") == 1
-    assert logs.count("Building hypotheses") == 4
-    assert cli(*sweep, "cache_dir=other", "output_dir=serial")[0] == 0
-    assert scores("parallel") == scores("serial")
-    if "joblib" in launcher[0]:
-        threads = results("parallel")[0]["settings"]["runtime"]["threads"]
-        assert 1 <= threads <= max(1, os.cpu_count() // 2)
+    assert cli(*sweep, "output_dir=serial")[0] == 0
+    for launcher, *options in (("joblib", "hydra.launcher.n_jobs=2"), ("submitit_local",)):
+        own = (
+            f"hydra/launcher={launcher}",
+            f"output_dir={launcher}",
+            f"cache_dir={launcher}.cache",
+        )
+        assert cli(*sweep, *own, *options)[0] == 0
+        logs = "".join(log.read_text() for log in tmp_path.glob(f"{launcher}/*/knnmt_exp.log"))
+        assert logs.count("Building keys (it train") == 1
+        assert logs.count("Building hypotheses") == 4
+        assert scores(launcher) == scores("serial")
+    get_reusable_executor().shutdown()
+    threads = results("joblib")[0]["settings"]["runtime"]["threads"]
+    assert 1 <= threads <= max(1, os.cpu_count() // 2)
 
 
 def test_a_finished_job_frees_its_slot_for_the_next(tmp_path):
@@ -160,3 +164,20 @@ def test_a_finished_job_frees_its_slot_for_the_next(tmp_path):
             pass
         with free_slot(tmp_path, 3) as third:
             assert (first, second, third) == (0, 1, 1)
+
+
+def test_slurms_refusal_is_a_message(cli, tmp_path, monkeypatch):
+    for name in ("sbatch", "srun"):
+        (tmp_path / name).write_text("#!/bin/sh\necho invalid partition >&2\nexit 1\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    status, _, err = cli("-m", "hydra/launcher=submitit_slurm")
+    assert status == 1
+    assert "invalid partition\nCheck the hydra.launcher settings" in err
+
+
+def test_a_slurm_job_keeps_to_its_cores(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
+    monkeypatch.setattr("torch.get_num_threads", lambda: 64)
+    with share_of_machine(SimpleNamespace(mode=None), RuntimeSettings()) as runtime:
+        assert runtime.threads == 3

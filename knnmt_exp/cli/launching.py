@@ -1,5 +1,6 @@
 """What a job needs to know about the sweep and the launcher that started it."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -67,6 +68,9 @@ def _by_key(overrides: Iterable[str]) -> dict[str, Override]:
 @contextmanager
 def share_of_machine(hydra: Any, wanted: RuntimeSettings) -> Iterator[RuntimeSettings]:
     """Under the joblib launcher, divide the cores and the GPUs among the parallel jobs."""
+    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    if wanted.threads == "auto" and granted.isdecimal():  # not every cluster hides the other cores
+        wanted = replace(wanted, threads=min(int(granted), torch.get_num_threads()))
     jobs = hydra.launcher.get("n_jobs") if hydra.mode == RunMode.MULTIRUN else None
     if not jobs:
         yield wanted

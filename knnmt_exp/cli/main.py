@@ -15,7 +15,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from knnmt_exp.cli.arguments import hide_key, quote_text
 from knnmt_exp.cli.hooks import JobError
-from knnmt_exp.cli.messages import CONF, PACKAGE, explained
+from knnmt_exp.cli.messages import CONF, PACKAGE, explained, is_launchers
 from knnmt_exp.errors import UserError
 
 FULL_ERROR = "HYDRA_FULL_ERROR"
@@ -83,14 +83,14 @@ def main() -> None:
     try:
         _check(arguments)
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
-    except CompactHydraException as error:
-        if wants_trace:
-            raise
-        print(explained(error), file=sys.stderr)
-        sys.exit(1)
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on from here.", file=sys.stderr)
         sys.exit(130)
+    except Exception as error:
+        if wants_trace or not (isinstance(error, CompactHydraException) or is_launchers(error)):
+            raise
+        print(explained(error), file=sys.stderr)
+        sys.exit(1)
     finally:
         if not wants_trace:
             del os.environ[FULL_ERROR]

@@ -12,7 +12,18 @@ PACKAGE = Path(__file__).resolve().parent.parent
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 
 
+def is_launchers(error: Exception) -> bool:
+    """Whether Slurm is absent, refused the jobs, or ended one."""
+    is_absent = isinstance(error, RuntimeError) and 'Could not detect "srun"' in str(error)
+    return is_absent or type(error).__module__.startswith("submitit.")
+
+
 def explained(error: Exception) -> str:
+    if is_launchers(error):
+        return (
+            f"{str(error).strip()}\nCheck the hydra.launcher settings, such as partition, mem_gb "
+            "and timeout_min. Finished work is kept, so run the sweep again."
+        )
     found = re.match(r"Could not override '([^']+)'\.\sTo append", str(error))
     if not found:
         return str(error).partition("\nConfig search path:")[0].strip()
