@@ -37,6 +37,9 @@ def test_a_baseline_is_what_its_settings_give_alone(configure, root, tmp_path, b
     assert knn["against_baseline"]["chrf"] == expected
     assert expected["difference"] != 0
     assert list(pipeline.evaluate(configure(baseline="nmt"))["systems"]) == ["knn", "nmt"]
+    several = {"systems": ["nmt", "knn_finetuned"], "combiner": {"name": "fixed"}}
+    records = pipeline.compare(configure(**several, baseline={"knn": {"lambda": 0.1}}))["systems"]
+    assert ["differs" in record for record in records.values()] == [False, True, True]
 
 
 def test_a_result_says_what_each_auto_became_and_what_the_store_costs(configure, tmp_path):

@@ -116,8 +116,16 @@ class ScoringSystems(Scoring):
         if other := rows.get("baseline"):
             ours, theirs = differences(recipes.settings, other.recipes.settings)
             records["baseline"] |= {"system": other.system, "differs": theirs}
-            if other.system in records:
-                records[other.system]["differs"] = ours
+            for system in systems:
+                if _would_change(rows[system], other.recipes):
+                    records[system]["differs"] = ours
         elif baseline and len(rows) == 1:
             log.warning("The baseline is this very system, so nothing is tested against it.")
         return result, evaluation
+
+
+def _would_change(row: Row, recipes: Recipes) -> bool:
+    try:
+        return recipes.hypotheses(row.system) != row.hypotheses()
+    except UserError:  # it could not even run with them
+        return True
