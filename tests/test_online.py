@@ -138,22 +138,23 @@ def test_real_t5_small_follows_a_correction_as_the_readme_shows(tmp_path):
 def test_the_online_sweep_gives_the_papers_tables_with_one_true_row_a_system(cli, root):
     documents = f"data.test={root}/law/test,{root}/it/dev"
     status, out, err = cli(
-        "sweep=online", documents, "online.cuts=[2,3]", "data.root=null", "downstream=null"
+        "sweep=online",
+        documents,
+        "knn.lambda=0.3",
+        "online.cuts=[2,3]",
+        "data.root=null",
+        "downstream=null",
     )
     assert status == 0, err
     assert "0-50" in out
-    result = json.loads(next(Path("multirun").glob("*/*/7/result.json")).read_text())
+    result = json.loads(next(Path("multirun").glob("*/*/3/result.json")).read_text())
     assert (list(result["systems"]), result["downstream"]) == (["nmt", "knn", "kmeans"], "dev")
     assert result["documents"]["0-50"]["documents"] == 3  # of 2, 3 and 1 sentences
     assert cli("stage=report", "output_dir=report")[0] == 0
-    rows = table_rows(Path("report/tables/online.md"), "dev: BLEU by the document")
-    assert [row[:2] for row in rows] == [
-        ["Pre-trained", "–"],
-        ["Online tuning", "–"],
-        *([name, share] for name in ("kNN-MT", "kNN-KMeans-MT") for share in ("0.2", "0.3")),
-    ]
+    rows = table_rows(Path("report/tables/online.md"), "it/dev: BLEU by the document")
+    assert [row[0] for row in rows] == ["Pre-trained", "Online tuning", "kNN-MT", "kNN-KMeans-MT"]
     assert rows[-1][-1].strip("*") == f"{result['bleu']:.2f}"  # the average of one bucket
-    assert table_rows(Path("report/tables/online.md"), "test: the documents")[0] == [
+    assert table_rows(Path("report/tables/online.md"), "law/test: the documents")[0] == [
         "documents",
         "3",
     ]

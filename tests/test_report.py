@@ -161,6 +161,7 @@ def test_an_older_online_sweep_has_one_true_row_for_each_system(tmp_path, plots)
         ["kNN-KMeans-MT", "0.2", "21.20"],
         ["kNN-KMeans-MT", "0.3", "**21.30**"],
     ]
+    assert "changed no score" not in (tmp_path / "tables" / "grid.md").read_text()
     assert len((tmp_path / "tables" / "grid.csv").read_text().splitlines()) == 1 + 5
 
 

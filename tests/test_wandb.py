@@ -5,10 +5,11 @@ import json
 import re
 import subprocess
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 from wandb.cli import leet
 
+from knnmt_exp.cli import tracking
 from knnmt_exp.cli.stages import dashboard
 from knnmt_exp.report.page import write_report
 from knnmt_exp.report.settings import ReportSettings
@@ -65,6 +66,12 @@ def test_a_run_holds_what_the_dashboard_shows_and_no_text(cli):
         == 0
     )
     assert leaks("asked")
+
+
+def test_any_stages_figures_reach_the_summary_and_its_text_does_not(tmp_path):
+    run, counted = Mock(), {"faults": {"knn": {"number": 2}}, "flagged": ["a line"], "output": "x"}
+    tracking._log(run, tmp_path, False, {"status": "done", **counted})
+    run.summary.update.assert_called_once_with({"status": "done", "faults/knn/number": 2})
 
 
 def test_the_dashboard_is_built_offline(cli):

@@ -34,8 +34,13 @@ class Baselines:
         system = named.get("system", BASELINE if BASELINE in systems else [*systems, ""][0])
         self._named = [entry for entry in fitting if named and entry.system == system]
         self._by_key = {(entry.run, entry.key): entry for entry in done}
+        self.has_row = bool(self._named)
         if self._named and not all(run.sentences for run in sweep.runs):
-            log.warning("%s has runs with no sentences.json: run them again to test.", sweep.name)
+            log.warning(
+                "%s has runs that saved no sentences, so it keeps its own tests. Run it again.",
+                sweep.name,
+            )
+            self._named = []
 
     @property
     def has_named(self) -> bool:

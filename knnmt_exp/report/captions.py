@@ -43,8 +43,8 @@ def _short(value: object) -> str:
     return f"…/{'/'.join(path.parts[-2:])}" if path.is_absolute() and len(path.parts) > 3 else text
 
 
-def _either(values: Iterable[object]) -> str:
-    return " or ".join(dict.fromkeys(_short(each) for each in values if each is not None))
+def _either(values: Iterable[object], between: str = " or ") -> str:
+    return between.join(dict.fromkeys(_short(each) for each in values if each is not None))
 
 
 def caption(sweep: Sweep, defaults: Mapping[str, Any]) -> str:
@@ -55,7 +55,7 @@ def caption(sweep: Sweep, defaults: Mapping[str, Any]) -> str:
 
     model = field("settings.model.name")
     languages = f"{field('settings.data.src')} → {field('settings.data.tgt')}"
-    texts = _either(named_text(run.result) or run.result["downstream"] for run in sweep.runs)
+    texts = _either((named_text(r.result) or r.result["downstream"] for r in sweep.runs), ", ")
     size = f"{field('evaluated.sentences')} sentences"
     if (references := field("evaluated.references")) not in ("", "1"):
         size += f", {references} references"

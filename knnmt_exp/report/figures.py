@@ -30,6 +30,8 @@ def _spread(scores: Sequence[float]) -> float:
 class Figures:
     def __init__(self, sweep: Sweep, palette: Palette) -> None:
         self._sweep, self._palette, self._cells = sweep, palette, sweep.scored_cells
+        splits = {run.result["split"] for run in sweep.runs}
+        self._bleu = f"BLEU on {min(splits)}" if len(splits) == 1 else "BLEU"
 
     def __iter__(self) -> Iterator[Plot]:
         sweep = self._sweep
@@ -64,7 +66,7 @@ class Figures:
                 series.setdefault(line.without(axis), {})[as_number(value or "")] = line
         if all(len(points) < 2 for points in series.values()) or sweep.changes_nothing(axis):
             return
-        plot, panels = self._panels(axis, f"BLEU against {axis}", axis_title(axis), "BLEU")
+        plot, panels = self._panels(axis, f"BLEU against {axis}", axis_title(axis), self._bleu)
         styles = self._palette.styles(list(series))
         ticks = sorted({x for points in series.values() for x in points if x is not None})
         for cell, axes in zip(self._cells, panels, strict=True):
@@ -92,7 +94,7 @@ class Figures:
             costs = [{_mean(sweep.scores(c, n, cost) or [0]) for n in lines} for c in self._cells]
             if all(len(each - {0}) < 2 for each in costs):
                 continue
-            plot, panels = self._panels(name, f"BLEU against {title}", title, "BLEU")
+            plot, panels = self._panels(name, f"BLEU against {title}", title, self._bleu)
             styles = self._palette.styles(lines)
             for style in styles.values():
                 style |= {"linestyle": "", "markersize": 7}

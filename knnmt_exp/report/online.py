@@ -17,7 +17,7 @@ from knnmt_exp.report.tables import (
 )
 
 STATISTICS = {"documents": "documents", "sentences": "mean sentences", "words": "mean source words"}
-GROUPING = "sentences in the document"
+GROUPING = "sentences"
 
 
 def bucket_tables(sweep: Sweep) -> Iterator[Table]:

@@ -57,7 +57,7 @@ def write_report(
         parse_baseline(baseline or ""),
     )
     tested = [(sweep, Baselines(sweep, named)) for sweep in sweeps]
-    if named and not any(baselines.has_named for _, baselines in tested):
+    if named and not any(baselines.has_row for _, baselines in tested):
         raise UserError(
             f'No sweep under {wanted.runs} has a row for baseline="{baseline}". Name a system, or '
             'swept values as they were typed, as in baseline="knn combiner=fixed".'

@@ -134,6 +134,8 @@ class Sweep:
 
     def changes_nothing(self, axis: str) -> bool:
         """Whether its values gave the same scores wherever they met, as probes do when exact."""
+        if axis == "system" or (axis == "combiner" and self.is_online):  # these add systems
+            return False
         met: dict[object, dict[str, object]] = defaultdict(dict)
         for entry in self.entries:
             if entry.status == DONE and axis in entry.values:
@@ -167,13 +169,11 @@ class Sweep:
             for key, found in zip(DOMAINS, names, strict=True)
         )
         fixed = {named_text(run.result) for run in self.runs}
-        texts = [Path(text).name for text in fixed if text and len(fixed) == 1]
+        texts = [_short(text) for text in fixed if text and len(fixed) == 1]
         for axis in self._text_axes:
             value, is_file = point[axis], axis not in TEXT
-            if is_file and len({Path(each).name for each in self.axes[axis]}) == len(
-                self.axes[axis]
-            ):
-                value = Path(value).name
+            if is_file and len(set(map(_short, self.axes[axis]))) == len(self.axes[axis]):
+                value = _short(value)
             texts.append(value if is_file or axis == "split" else f"{axis}={value}")
         return Cell(upstream, downstream, ", ".join(dict.fromkeys(texts)))
 
@@ -214,6 +214,13 @@ class Sweep:
 
     def _order(self, setting: tuple[str, str]) -> tuple[int, str]:
         return [*self.axes, setting[0]].index(setting[0]), setting[0]
+
+
+def _short(named: str) -> str:
+    """A file's name, with its folder's if that says no more than `test`."""
+    path = Path(named)
+    is_split = path.name.partition(".")[0] in ("train", "dev", "test")
+    return named if ":" in named else "/".join(path.parts[-1 - is_split :])
 
 
 def _others(entry: Entry, axis: str) -> tuple[object, ...]:
