@@ -73,8 +73,7 @@ def _with_several(
 
 def _of_plain_text(name: str, source: Path, target: Path, encoding: str) -> Corpus | None:
     """NAME.de has NAME.de.1 and so on beside it, or holds all the references between tabs."""
-    beside = target.parent.glob(f"{escape(target.name)}.[0-9]*")
-    if others := sorted(file for file in beside if file.suffix[1:].isdecimal()):
+    if others := sorted(target.parent.glob(f"{escape(target.name)}.[0-9]")):
         log.info("%s: more references are in %s.", target, ", ".join(f.name for f in others))
         return of_files(name, source, [target, *others], encoding)
     sources, targets = read_aligned(source, target, encoding)
