@@ -12,6 +12,8 @@ from knnmt_exp.memory.neighbours import masked_softmax
 
 
 class Kster(Learned):
+    default_k = 16
+
     epochs: PositiveInt = 8
     lr: PositiveFloat = 1e-3
     batch_size: PositiveInt = 256

@@ -10,6 +10,7 @@ from knnmt_exp.schema import Auto
 class Skmt(Combiner):
     """Lambda falls in a straight line, to 0 when the nearest key is `tau` away."""
 
+    default_k = 2
     default_lambda = lambda_from_empty = 1.0
 
     tau: PositiveFloat | Auto = "auto"  # the store's scale
