@@ -10,6 +10,7 @@ from benchmarks import (
     combiners,
     decoding,
     fidelity,
+    methods,
     quality,
     random_models,
     revisers,
@@ -48,6 +49,8 @@ def parse_arguments() -> argparse.Namespace:
             "revisers",
             "store",
             "stages",
+            "methods",
+            "skmt",
         ],
     )
     add("--root", type=Path, help="a data.root; without it, the demo corpus")
@@ -67,7 +70,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="of decoding")
     add("--pairs", type=int, default=800, help="to build and fine-tune on")
     add("--keys", type=int, default=5_000_000, help="the larger size for scale")
-    add("--stored", type=int, default=200_000, help="the larger number of pairs for store")
+    add("--stored", type=int, default=200_000, help="the larger number of pairs for store and skmt")
     add("--against", nargs="*", default=["int8"], choices=decoding.PEERS, help="for decoding")
     add("--quick", action="store_true", help="leave out other indexes and BLEU")
     add("--cache-dir", type=Path, default=Path("cache"))
@@ -109,6 +112,8 @@ def main() -> None:
         "fidelity": lambda path: fidelity.run(settings, path, peers),
         "building": lambda path: building.run(settings, path, given.pairs),
         "store": lambda path: store.run(settings, path, given.stored),
+        "methods": lambda path: methods.run(settings, path, given.domains, given.sentences),
+        "skmt": lambda path: methods.run_large(settings, path, given.stored, given.sentences),
         "stages": lambda path: stages.run(settings, path),
         "scale": lambda path: scale.run(path, given.keys, given.cache_dir),
     }
