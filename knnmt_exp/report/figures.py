@@ -96,8 +96,8 @@ class Figures:
                 continue
             plot, panels = self._panels(name, f"BLEU against {title}", title, self._bleu)
             styles = self._palette.styles(lines)
-            for style in styles.values():
-                style |= {"linestyle": "", "markersize": 7}
+            for style in styles.values():  # hollow, so that no point hides another
+                style |= {"linestyle": "", "markersize": 7, "fillstyle": "none"}
             for cell, axes in zip(self._cells, panels, strict=True):
                 for line in lines:
                     x, scores = (
