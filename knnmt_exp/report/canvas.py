@@ -23,10 +23,10 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 8.5,
 }
-# From Okabe and Ito's and from Tol's schemes for colour-blind readers.
+# Mostly from Okabe and Ito's and from Tol's schemes for colour-blind readers.
 COLOURS = (
     *("#666666", "#009E73", "#0072B2", "#56B4E9", "#D55E00"),
-    *("#E69F00", "#CC79A7", "#332288", "#999933", "#882255", "#44AA99", "#000000"),
+    *("#E69F00", "#CC79A7", "#332288", "#999933", "#882255", "#8C510A", "#000000"),
 )
 MARKERS = "osD^vP*Xph"
 DASHES = ("-", "--", ":", "-.")
