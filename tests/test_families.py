@@ -13,7 +13,7 @@ from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.forced import forced_states, logits, make_batch
-from knnmt_exp.nmt.languages import Direction, closest_code
+from knnmt_exp.nmt.languages import Direction, closest_code, required_code
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.nmt.tokenizer import Tokenizer
 from tests import tiny
@@ -205,3 +205,15 @@ def test_each_token_knows_its_word(family, model_folder):
     tokenizer = Tokenizer(find_checkpoint(str(model_folder(family))), EN_DE)
     ids = tokenizer.encode_targets(["das haus."])[0]
     assert tokenizer.words(ids) == ["das"] * 3 + ["haus"] * 4 + ["", ""]
+
+
+def test_a_language_finds_the_models_only_variety_of_it():
+    codes = ["kor_Hang", "pbt_Arab", "quy_Latn", "quz_Deva", "que_Cyrl", "deu_Latn"]
+    assert [required_code(each, codes) for each in ("ko", "ko-KR", "ps")] == [
+        codes[0],
+        codes[0],
+        codes[1],
+    ]
+    for unclear in ("qu", "de-Cyrl"):
+        with pytest.raises(UserError, match="has no language"):
+            required_code(unclear, codes)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import langcodes
+from langcodes.data_dicts import MACROLANGUAGES
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.languages import closest_code, same_language
@@ -27,13 +28,24 @@ class Direction:
 
 
 def required_code(language: str, codes: Collection[str]) -> str:
-    code = closest_code(language, codes)
+    code = closest_code(language, codes) or _only_variety(language, codes)
     if code is None:
         raise UserError(
             f"The model has no language {language!r}. "
             f"Set data.src and data.tgt from: {', '.join(sorted(codes))}."
         )
     return code
+
+
+def _only_variety(language: str, codes: Collection[str]) -> str | None:
+    """NLLB's one Korean is `kor_Hang`, not the usual script, and its one Pashto is `pbt_Arab`."""
+    if not langcodes.tag_is_valid(language) or (wanted := langcodes.get(language)).script:
+        return None
+    spoken = {code: langcodes.get(code).language for code in codes if langcodes.tag_is_valid(code)}
+    found = [
+        c for c, each in spoken.items() if wanted.language in (each, MACROLANGUAGES.get(each or ""))
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def language_tokens(tokenizer: Any) -> dict[str, int]:
