@@ -91,3 +91,9 @@ def test_a_spreadsheet_s_other_files_are_read(tmp_path):
     assert read(tmp_path / "a.jsonl", "\n".join(lines)) == PAIRS
     with pytest.raises(UserError, match="not an Excel workbook"):
         read(tmp_path / "a.xlsx", "en,de")
+
+
+@pytest.mark.parametrize("header", ["de;de", "de-DE;de-AT", "en;en-GB"])
+def test_a_header_that_names_one_language_twice_is_no_pair(tmp_path, header):
+    with pytest.raises(UserError, match="which columns"):
+        read(tmp_path / "a.csv", laid_out(header, "{de};{de}"))

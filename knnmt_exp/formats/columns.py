@@ -66,13 +66,14 @@ def unheaded(top: Sequence[Row], reading: Reading) -> Columns | None:
     number = next((n for n, row in enumerate(top) if len(row) > 1), 0)
     first, *rest = top[number:] or [[]]
     chosen = _chosen([""] * width, reading, True)
-    if not chosen and (width != 2 or _is_foreign_header(first)):
+    is_foreign = _is_foreign_header(first) or _names_one_side(first, reading)
+    if not chosen and (width != 2 or is_foreign):
         return None
     source, target = chosen or (0, 1)
     # Bare labels above nothing but sentences are a header in words that we do not know.
     ends = [[cell.rstrip()[-1:] in tuple(".!?。") for cell in row] for row in (first, *rest)]
     is_label = not any(ends[0]) and all(len(cell.split()) <= 2 for cell in first)
-    is_header = _is_foreign_header(first) or (
+    is_header = is_foreign or (
         is_label and len(rest) > 2 and all(map(any, ends[1:]))
     )
     return Columns(source, target, (), (number + 1) * is_header, width)
@@ -172,6 +173,14 @@ def _is_foreign_header(row: Row) -> bool:
     codes = {found[0].lower()[:2] for cell in cells if (found := languages_in(cell))}
     has_role = any(role.fullmatch(cell) for cell in cells for role in (_SOURCE, _TARGET))
     return len(codes) + has_role > 1
+
+
+def _names_one_side(row: Row, reading: Reading) -> bool:
+    """As `de-DE` and `de-AT` do."""
+    return any(
+        all(is_code(cell) and same_language(language, cell.strip()) for cell in row)
+        for language in (reading.src, reading.tgt)
+    )
 
 
 def trimmed(rows: Iterable[Row]) -> Iterator[Row]:
