@@ -63,7 +63,7 @@ $(SWEEPS): sweep-%: install
 report: install
 	$(RUN) stage=report $(ARGS)
 
-BENCH ?= decoding combiners fidelity building scale store
+BENCH ?= decoding combiners fidelity building scale store stages
 bench: install
 	.venv/bin/pip install -q -e ".[bench]"
 	.venv/bin/python -m benchmarks $(BENCH) $(ARGS)
