@@ -330,7 +330,7 @@ def test_a_systems_label_is_true_of_its_store(path, configure, tmp_path):
 def test_what_works_on_a_cached_store_works_on_an_exported_one(stage, changes, path, configure):
     cached, ours = (configure(**changes, store=store) for store in (None, str(path)))
     before = content(path)
-    assert pipeline.run(stage, ours)["systems"] == pipeline.run(stage, cached)["systems"]
+    assert scores(pipeline.run(stage, ours)) == scores(pipeline.run(stage, cached))
     assert content(path) == before
 
 
