@@ -15,7 +15,7 @@ from knnmt_exp.memory.entries import Columns, Content
 from knnmt_exp.memory.store import Store
 from knnmt_exp.nmt.forced import padded
 from knnmt_exp.nmt.model import Model
-from knnmt_exp.nmt.session import Ids, Prediction
+from knnmt_exp.nmt.session import BeamRows, Ids, Prediction
 from knnmt_exp.retrievers.base import Retriever
 
 
@@ -60,12 +60,12 @@ class Retrieval:
         return Hypotheses(self, model, sources) if self.can_search else None
 
 
-class Hypotheses:
+class Hypotheses(BeamRows):
     """What retrieval knows of a batch's hypotheses. Each tensor has a row for each."""
 
     def __init__(self, retrieval: Retrieval, model: Model, sources: Ids) -> None:
         device = model.runtime.device
-        self._retrieval, self._beams, self._started = retrieval, 1, False
+        self._retrieval, self._started = retrieval, False
         self._search = retrieval.retriever.start(retrieval.store, model, sources)
         self._sources = padded(sources, -1)[0].to(device)
         self._sentences = torch.arange(len(sources), device=device)
@@ -102,15 +102,6 @@ class Hypotheses:
                 f"{[*expected]}. It must give one to each neighbour of each hypothesis."
             )
         return mix(prediction, evidence.neighbours, shares * evidence.neighbours.valid, n)
-
-    def reorder(self, parents: Tensor) -> None:
-        firsts = torch.arange(len(parents), device=parents.device)[:, None] * self._beams
-        self._follow((firsts + parents).flatten())
-        self._beams = parents.shape[1]
-
-    def keep(self, sentences: Tensor) -> None:
-        beams = torch.arange(self._beams, device=sentences.device)
-        self._follow((sentences[:, None] * self._beams + beams).flatten())
 
     def _follow(self, rows: Tensor) -> None:
         self._sentences, self._prefix = self._sentences[rows], self._prefix[rows]

@@ -73,9 +73,7 @@ def unheaded(top: Sequence[Row], reading: Reading) -> Columns | None:
     # Bare labels above nothing but sentences are a header in words that we do not know.
     ends = [[cell.rstrip()[-1:] in tuple(".!?。") for cell in row] for row in (first, *rest)]
     is_label = not any(ends[0]) and all(len(cell.split()) <= 2 for cell in first)
-    is_header = is_foreign or (
-        is_label and len(rest) > 2 and all(map(any, ends[1:]))
-    )
+    is_header = is_foreign or (is_label and len(rest) > 2 and all(map(any, ends[1:])))
     return Columns(source, target, (), (number + 1) * is_header, width)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.families import family_of
 from knnmt_exp.nmt.forced import forced_states, logits, make_batch, padded, states_at
-from knnmt_exp.nmt.session import DensePrediction, Ids, KeyLayer, Prediction
+from knnmt_exp.nmt.session import BeamRows, DensePrediction, Ids, KeyLayer, Prediction
 from knnmt_exp.nmt.tokenizer import Tokenizer
 
 TOLERANCE = {torch.float32: 0.01, torch.bfloat16: 0.25}  # of the log-probabilities' spread
@@ -71,14 +71,14 @@ class PlainDecoder:
             raise ValueError("its steps differ from its forward pass")
 
 
-class _Session:
+class _Session(BeamRows):
     """Every tensor has a row for each hypothesis."""
 
     def __init__(self, decoder: PlainDecoder, sources: Ids) -> None:
         from transformers import DynamicCache, EncoderDecoderCache
 
         network, tokenizer = decoder.network, decoder.tokenizer
-        self._decoder, self._beams = decoder, 1
+        self._decoder = decoder
         self._family = family_of(network.config.model_type)
         self._source, self._mask = (e.to(network.device) for e in padded(sources, tokenizer.pad))
         self._mask = self._mask.long()
@@ -123,16 +123,6 @@ class _Session:
 
     def step(self, tokens: Tensor) -> Prediction:
         return self._decoder.predict(self.read(tokens))
-
-    def reorder(self, parents: Tensor) -> None:
-        if max(self._beams, parents.shape[1]) > 1:
-            firsts = torch.arange(len(parents), device=parents.device)[:, None] * self._beams
-            self._follow((firsts + parents).flatten())
-        self._beams = parents.shape[1]
-
-    def keep(self, sentences: Tensor) -> None:
-        beams = torch.arange(self._beams, device=sentences.device)
-        self._follow((sentences[:, None] * self._beams + beams).flatten())
 
     def _follow(self, rows: Tensor) -> None:
         self._cache.reorder_cache(rows)

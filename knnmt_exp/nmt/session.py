@@ -1,8 +1,10 @@
 """How the rest of the package sees a model that translates: a step at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
+import torch
 from torch import Tensor
 
 from knnmt_exp.compute.kernels import top_k
@@ -37,6 +39,26 @@ class Session(Protocol):
 
     def keep(self, sentences: Tensor) -> None:
         """Go on with these sentences. Each stays in its place or takes a dropped one's."""
+
+
+class BeamRows(ABC):
+    """Whatever has a row for each hypothesis, and must follow the beams."""
+
+    _beams = 1
+
+    def reorder(self, parents: Tensor) -> None:
+        if max(self._beams, parents.shape[1]) > 1:
+            firsts = torch.arange(len(parents), device=parents.device)[:, None] * self._beams
+            self._follow((firsts + parents).flatten())
+        self._beams = parents.shape[1]
+
+    def keep(self, sentences: Tensor) -> None:
+        beams = torch.arange(self._beams, device=sentences.device)
+        self._follow((sentences[:, None] * self._beams + beams).flatten())
+
+    @abstractmethod
+    def _follow(self, rows: Tensor) -> None:
+        """Go on with these rows, in this order."""
 
 
 class Decoder(Protocol):
