@@ -35,7 +35,7 @@ comet: .venv-comet/.installed
 	touch $@
 
 test: install
-	.venv/bin/pytest -m "not comet" $(ARGS)
+	.venv/bin/pytest -m "not comet" -n 2 --dist loadfile $(ARGS)
 
 test-comet: install comet
 	.venv/bin/pytest -m comet $(ARGS)
