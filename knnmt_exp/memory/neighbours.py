@@ -55,6 +55,11 @@ class Neighbours:
         same = self.tokens[:, :, None] == self.tokens[:, None, :]
         return (same * weights[:, None, :]).sum(2)
 
+    def likeliest(self, temperature: float) -> Tensor:
+        """Each query's most probable token under equation 1, or -1 if it has no neighbour."""
+        best = self.by_token(self.softmax(temperature)).argmax(1, keepdim=True)
+        return self.tokens.masked_fill(~self.valid, -1).gather(1, best)[:, 0]
+
     def distinct(self) -> Tensor:
         return distinct_tokens(self.tokens, self.valid)
 

@@ -21,11 +21,18 @@ def search_all(
     return _search(store, lambda rows: project(queries.keys_at(rows)), len(queries), k, runtime)
 
 
+def search_rows(
+    store: Store, entries: Entries, rows: np.ndarray, k: int
+) -> Iterator[tuple[slice, Neighbours]]:
+    """Search with the keys of these rows, which are in the store's own space."""
+    runtime = Runtime(device=store.shards[0].device)
+    return _search(store, lambda some: entries.keys_at(rows[some]), len(rows), k, runtime)
+
+
 def nearest_others(store: Store, entries: Entries, rows: np.ndarray, k: int) -> np.ndarray:
     """For these rows of the store's own entries, the k nearest other rows. -1 is none."""
-    near, runtime = np.empty((len(rows), k), np.int32), Runtime(device=store.shards[0].device)
-    searches = _search(store, lambda some: entries.keys_at(rows[some]), len(rows), k + 1, runtime)
-    for some, found in searches:
+    near = np.empty((len(rows), k), np.int32)
+    for some, found in search_rows(store, entries, rows, k + 1):
         ids = found.ids.masked_fill(~found.valid, -1).cpu().numpy()
         # Among equal keys, or in an approximate index, a row need not find itself first or at all.
         itself_last = np.argsort(ids == rows[some, None], 1, kind="stable")

@@ -151,9 +151,7 @@ class AccuracyStep(Step[dict[str, float | None]]):
         knn, runtime = chosen(self.knn, cache).at(store.scale), self.queries.model.runtime
         correct = np.zeros(len(queries), bool)
         for rows, found in search_all(store, queries, knn.k, runtime):
-            best = found.by_token(found.softmax(knn.temperature)).argmax(1, keepdim=True)
-            guesses = found.tokens.masked_fill(~found.valid, -1).gather(1, best)[:, 0]
-            correct[rows] = guesses.cpu().numpy() == queries.values[rows]
+            correct[rows] = found.likeliest(knn.temperature).cpu().numpy() == queries.values[rows]
         model, targets = self.queries.model, cache.load(self.queries.tokens).targets
         tokenizer = Tokenizer(model.base, model.direction)
         words = [word for i in range(len(targets)) for word in tokenizer.words(targets[i])]
