@@ -81,9 +81,7 @@ def mining(recipes: Recipes, cache: Cache) -> list[Row]:
     def self_join(factory: str, store: Datastore, folder: Path) -> None:
         IndexPlan.on(device, factory).write(folder, store)
         indexed = Store.of(store, open_index(folder, store, IndexSettings(), device), device)
-        write_neighbours(
-            folder / "neighbours.npy", indexed, recipes.pairs.neighbours.k, recipes.runtime
-        )
+        write_neighbours(folder, indexed, recipes.pairs.neighbours.k, recipes.runtime)
 
     for factory in ("auto", "exact"):
         with tempfile.TemporaryDirectory() as name:

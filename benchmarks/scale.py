@@ -9,7 +9,6 @@ import psutil
 
 from benchmarks import synthetic
 from benchmarks.harness import fresh_process, publish, seconds
-from knnmt_exp.artifacts.files import open_array
 from knnmt_exp.compute.runtime import Runtime, RuntimeSettings, resolve, set_up_process
 from knnmt_exp.memory.datastore import Datastore, write_datastore
 from knnmt_exp.memory.entries import Header
@@ -18,9 +17,9 @@ from knnmt_exp.memory.key_space import KeySpace
 from knnmt_exp.memory.store import Store
 from knnmt_exp.training.loop import fit
 from knnmt_exp.training.reviser import ReviserLearner
-from knnmt_exp.transforms.base import Change
 from knnmt_exp.transforms.reviser import DEFAULTS, Revision
-from knnmt_exp.transforms.revision.mining import MinedPairs, write_neighbours, write_pairs
+from knnmt_exp.transforms.revision.contrastive import MinedLinks, write_contrastive_pairs
+from knnmt_exp.transforms.revision.mining import MinedPairs, SelfJoin, write_neighbours
 from knnmt_exp.transforms.revision.network import Counterparts, Reviser, TrainedReviser
 
 MINING = DEFAULTS[Revision().method]
@@ -37,12 +36,10 @@ def index(folder: Path, keys: int, runtime: Runtime) -> None:
 
 
 def mine(folder: Path, keys: int, runtime: Runtime) -> None:
-    store, path = Datastore(folder / "store"), folder / "neighbours.npy"
+    store = Datastore(folder / "store")
     index = open_index(folder, store, IndexSettings(), runtime.device)
-    write_neighbours(
-        path, Store.of(store, index, runtime.device), MINING.k, runtime, same_token=True
-    )
-    write_pairs(folder, open_array(path), store, MINING.r)
+    write_neighbours(folder, Store.of(store, index, runtime.device), MINING.k, runtime)
+    write_contrastive_pairs(folder, SelfJoin(folder), store, MINING.r)
 
 
 def _counterparts(folder: Path) -> Counterparts:
@@ -58,7 +55,7 @@ def train(folder: Path, keys: int, runtime: Runtime) -> None:
 def revise(folder: Path, keys: int, runtime: Runtime) -> None:
     (folder / "revised").mkdir()
     data = _counterparts(folder)
-    change = Change(columns={"keys": TrainedReviser(Reviser.load(folder), data, runtime).keys()})
+    change = TrainedReviser(Reviser.load(folder), data, runtime, MinedLinks(folder)).change()
     write_datastore(folder / "revised", change.applied_to(data.upstream, data.upstream.header))
 
 

@@ -81,7 +81,7 @@ finetune:
   devices: 1              # more than one trains with DDP
 
 mining:
-  k: auto                 # neighbours a query: 16, or 8 for paper and 32 for released
+  k: auto                 # neighbours a query: 24; 16 for same_token, 8 for paper, 32 for released
   r: auto                 # percent of the retrieved keys that are kept: 100, or 30 as published
 
 tune:

@@ -64,6 +64,7 @@ def small(tmp_path, root, model_folder):
         "finetune.batch_tokens": 256,
         "reviser.hidden": 16,
         "reviser.epochs": 1,
+        "reviser.amount": 1,
     }
 
 

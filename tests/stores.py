@@ -47,9 +47,9 @@ def content_of(keys, values=None, sentence=1, **columns):
     return Content(HEADER, PairTokens(tokens, tokens, lines), pairs, len(keys), [(0, block)])
 
 
-def store_of(folder, keys, values=None, sentence=1):
+def store_of(folder, keys, values=None, sentence=1, **columns):
     folder.mkdir(parents=True, exist_ok=True)
-    return write_datastore(folder, content_of(keys, values, sentence))
+    return write_datastore(folder, content_of(keys, values, sentence, **columns))
 
 
 def indexed(datastore, device=CPU, **index):

@@ -115,7 +115,7 @@ def test_overlap_with_the_store_is_recorded_and_said(configure, tmp_path, caplog
 def test_a_ten_sentence_memory_builds_with_the_defaults(tmp_path, model_folder):
     values = own_text(tmp_path, train=tiny.pairs(10, seed=3))
     values |= {"model": {"name": str(model_folder("t5"))}, "cache_dir": tmp_path / "cache"}
-    settings = pipeline.Settings.from_dict(values)
+    settings = pipeline.Settings.from_dict(values | {"reviser": {"amount": 1}})
     original, revised = pipeline.datastore(settings), pipeline.revise(settings)
     assert revised.values.tolist() == original.values.tolist()
     assert replace(revised.header, transforms={}) == original.header

@@ -25,7 +25,7 @@ from tests.stores import clustered, indexed, store_of
 
 
 def self_join(store, k, same_token=False):
-    write_neighbours(store.path / "neighbours.npy", indexed(store), k, Runtime(), same_token)
+    write_neighbours(store.path, indexed(store), k, Runtime(), same_token)
     return np.load(store.path / "neighbours.npy")
 
 
@@ -118,7 +118,7 @@ def test_a_trained_reviser_moves_each_key_to_that_minimum(tmp_path, models):
     np.save(tmp_path / "rows.npy", np.arange(64))
     np.save(tmp_path / "margins.npy", np.zeros(64, np.float32))
     np.save(tmp_path / "mean_queries.npy", (keys + offsets[values]).numpy())
-    settings = Revision(alpha=1, hidden=64, lr=6e-3, batch_size=8)
+    settings = Revision(method="same_token", alpha=1, hidden=64, lr=6e-3, batch_size=8)
     learner = ReviserLearner(data, MinedPairs(tmp_path), settings, seed=0)
     fit(learner, 25, 1, Runtime(), tmp_path / "checkpoints")
     learner.reviser.save(tmp_path)

@@ -46,6 +46,7 @@ def test_a_sweep_builds_only_what_its_axis_touches(cli, builds):
         assert cli(*sweep, "combiner=fixed", "systems=[knn,revised]")[0] == 0
         assert builds == {
             "reviser": 1,
+            "amount": 1,
             "transformed": 1,
             "index": 1,
             "hypotheses": 1,
@@ -66,7 +67,9 @@ def test_the_grid_fine_tunes_each_model_once_and_skips_the_diagonal(cli, builds)
     assert "build " not in listed
 
 
-@pytest.mark.parametrize(("method", "models"), [("same_token", 0), ("paper", 1), ("released", 1)])
+@pytest.mark.parametrize(
+    ("method", "models"), [("contrastive", 0), ("same_token", 0), ("paper", 1), ("released", 1)]
+)
 def test_only_the_published_revisers_need_a_fine_tuned_model(configure, builds, method, models):
     settings = configure(reviser={"method": method})
     original, revised = pipeline.datastore(settings), pipeline.revise(settings)

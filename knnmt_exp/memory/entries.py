@@ -26,6 +26,9 @@ COLUMNS = {
     "best": np.int32,  # the model's most probable token there
     "best_confidence": np.float32,
 }
+# The default reviser's columns.
+SHIFT = "shift"  # how far the key moved, squared, over the scale
+TAUGHT = "taught"  # whether the reviser learned from the row as a query
 
 
 def no_rows(width: int) -> dict[str, np.ndarray]:

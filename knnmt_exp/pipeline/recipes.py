@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from knnmt_exp.combiners.base import Combiner, KnnChoice, KnnSettings
+from knnmt_exp.combiners.faithful import Faithful
 from knnmt_exp.combiners.learned import Learned
 from knnmt_exp.compute.runtime import resolve
 from knnmt_exp.corpus.corpus import Corpus
@@ -14,6 +15,7 @@ from knnmt_exp.nmt.checkpoint import find_checkpoint
 from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.pipeline.own_store import domain_beside_store, open_store, settings_of_store
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings
+from knnmt_exp.pipeline.steps.amount import AmountStep, ReviserRecipe
 from knnmt_exp.pipeline.steps.combiner import CombinerStep
 from knnmt_exp.pipeline.steps.decoding import (
     AccuracyStep,
@@ -139,7 +141,7 @@ class Recipes:
             case "store":
                 return CachedStore.over(datastore, self.settings.index)
             case "trained_reviser":
-                return self.reviser
+                return ReviserRecipe(self.reviser, self.amount)
         raise UserError(f"A transform can need model, store or trained_reviser, not {name}.")
 
     def store(self, system: System) -> StoreRecipe:
@@ -175,14 +177,26 @@ class Recipes:
         r = DEFAULTS[method].r if mining.r == "auto" else mining.r
         if self.settings.ablation == "no_filtering":
             r = 100.0
-        same_token = method == "same_token"
-        keys = self.keys("knn" if same_token else "knn_finetuned")
-        neighbours = NeighboursStep(CachedStore.over(keys, self.settings.index), k, same_token)
+        keys = self.keys("knn_finetuned" if DEFAULTS[method].published else "knn")
+        searched = CachedStore.over(keys, self.settings.index)
+        neighbours = NeighboursStep(searched, k, same_token=method == "same_token")
         return PairsStep(neighbours, self.keys("knn"), r, method)
 
     @property
     def reviser(self) -> ReviserStep:
-        return ReviserStep(self.pairs, self._revision, self.settings.seed)
+        whatever_amount = self._revision.model_copy(update={"amount": "auto"})
+        return ReviserStep(self.pairs, whatever_amount, self.settings.seed)
+
+    @property
+    def amount(self) -> AmountStep | float:
+        given = None if self._revision.amount == "auto" else self._revision.amount
+        if self._revision.method != "contrastive":
+            return 1.0 if given is None else given
+        combiner = self.settings.combiner
+        is_untrained = isinstance(combiner, Learned) and combiner.needs_training
+        if given is not None or is_untrained or combiner.needs_corrections:
+            combiner = Faithful()
+        return AmountStep(self.reviser, combiner, given)
 
     # Retrieval
 

@@ -11,6 +11,7 @@ from knnmt_exp.artifacts.step import Step, lineage
 from knnmt_exp.memory.index import factory_in
 from knnmt_exp.nmt.families import family_of
 from knnmt_exp.pipeline.recipes import Recipes
+from knnmt_exp.pipeline.steps.amount import AmountStep
 from knnmt_exp.pipeline.steps.decoding import LinesStep
 from knnmt_exp.pipeline.steps.models import FinetuneStep, ModelRecipe
 from knnmt_exp.pipeline.steps.online import TuningOnlineStep
@@ -41,6 +42,8 @@ def resolved(recipes: Recipes, cache: Cache, steps: Sequence[Step[Any]]) -> Resu
                 found["mining"] = {"k": step.neighbours.k, "r": step.r}
             case ReviserStep():
                 found["reviser"] = {"alpha": step.settings.resolved_alpha}
+            case AmountStep():
+                found["reviser"]["amount"] = cache.load(step)["amount"]
             case TuningOnlineStep():
                 found["online"] = {"lr": step.rate}
     return found

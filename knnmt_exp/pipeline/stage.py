@@ -18,6 +18,7 @@ from knnmt_exp.pipeline.own_store import is_outdated
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.resolved import resolved
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings
+from knnmt_exp.pipeline.steps.amount import AmountStep, verdict
 from knnmt_exp.pipeline.steps.models import HISTORY, TokensStep
 from knnmt_exp.results import Result, write_result
 
@@ -158,6 +159,8 @@ def _provenance(cache: Cache, steps: list[Step[Any]]) -> Result:
             corpora[step.name] = summary | {"dropped": dict(dropped)}
             if reasons := ", ".join(f"{n} {why}" for why, n in dropped.items()):
                 log.warning("%s: left out %s.", step.name, reasons.replace("_", " "))
+        elif isinstance(step, AmountStep):
+            log.info("%s", verdict(cache.load(step)))
         elif (history := cache.folder(step) / HISTORY).exists():
             training[str(step)] = read_json(history)
     return {"corpora": corpora, "training": training}

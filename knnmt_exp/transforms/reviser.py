@@ -8,7 +8,7 @@ from knnmt_exp.memory.entries import Entries
 from knnmt_exp.schema import Auto
 from knnmt_exp.transforms.base import Change, Transform
 
-Variant = Literal["same_token", "paper", "released"]
+Variant = Literal["contrastive", "same_token", "paper", "released"]
 
 
 class Defaults(NamedTuple):
@@ -17,22 +17,26 @@ class Defaults(NamedTuple):
     alpha: float
     dropout: float = 0.0
     weight_decay: float = 0.0
+    published: bool = False  # it mines in a fine-tuned model's store, and its rate is constant
 
 
 DEFAULTS: dict[Variant, Defaults] = {
-    # Ours: the upstream model's own neighbours, where the key has the query's token.
+    # Ours: `same_token`, and a loss for every query that retrieves the key.
+    "contrastive": Defaults(k=24, r=100.0, alpha=1.0),
+    # The upstream model's own neighbours, where the key has the query's token.
     "same_token": Defaults(k=16, r=100.0, alpha=0.4),
     # Cao et al. (2023), as their text states it.
-    "paper": Defaults(k=8, r=30.0, alpha=2.0),
+    "paper": Defaults(k=8, r=30.0, alpha=2.0, published=True),
     # The objective that their released code trains.
-    "released": Defaults(k=32, r=30.0, alpha=2.0, dropout=0.2, weight_decay=0.01),
+    "released": Defaults(k=32, r=30.0, alpha=2.0, dropout=0.2, weight_decay=0.01, published=True),
 }
 
 
 class Revision(Transform):
     needs = ("trained_reviser",)
 
-    method: Variant = "same_token"
+    method: Variant = "contrastive"
+    amount: NonNegativeFloat | Auto = "auto"
     alpha: NonNegativeFloat | Auto = "auto"
     hidden: PositiveInt = 1024
     epochs: PositiveInt = 3
@@ -45,4 +49,5 @@ class Revision(Transform):
         return DEFAULTS[self.method].alpha if self.alpha == "auto" else self.alpha
 
     def apply(self, entries: Entries, /, **needs: Any) -> Change:
-        return Change(columns={"keys": needs["trained_reviser"].keys()})
+        change: Change = needs["trained_reviser"].change()
+        return change

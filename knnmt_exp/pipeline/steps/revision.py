@@ -3,23 +3,23 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from knnmt_exp.artifacts.budget import Cost
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.artifacts.files import open_array, write_json
+from knnmt_exp.artifacts.files import write_json
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.pipeline.steps.models import HISTORY, WORKING_RAM
 from knnmt_exp.pipeline.steps.stores import CachedStore, KeysStep
 from knnmt_exp.transforms.reviser import Revision, Variant
-from knnmt_exp.transforms.revision.mining import MinedPairs, write_neighbours, write_pairs
+from knnmt_exp.transforms.revision.contrastive import MinedLinks, write_contrastive_pairs
+from knnmt_exp.transforms.revision.mining import MinedPairs, SelfJoin, write_neighbours, write_pairs
 from knnmt_exp.transforms.revision.network import Counterparts, Reviser, TrainedReviser
 from knnmt_exp.transforms.revision.released import KEYS_A_QUERY, write_released_pairs
 
 
 @dataclass(frozen=True)
-class NeighboursStep(Step[np.ndarray]):
+class NeighboursStep(Step[SelfJoin]):
     kind = "neighbours"
+    version = 2
     store: CachedStore
     k: int
     same_token: bool
@@ -30,14 +30,14 @@ class NeighboursStep(Step[np.ndarray]):
 
     def cost(self, cache: Cache) -> Cost:
         keys, _ = self.store.datastore.shape(cache)
-        return Cost(disk=4 * keys * self.k, ram=self.store.ram(cache))
+        return Cost(disk=8 * keys * self.k, ram=self.store.ram(cache))
 
     def build(self, folder: Path, cache: Cache) -> None:
         store, runtime = self.store.load(cache), self.store.index.runtime
-        write_neighbours(folder / "neighbours.npy", store, self.k, runtime, self.same_token)
+        write_neighbours(folder, store, self.k, runtime, self.same_token)
 
-    def read(self, folder: Path) -> np.ndarray:
-        return open_array(folder / "neighbours.npy")
+    def read(self, folder: Path) -> SelfJoin:
+        return SelfJoin(folder)
 
 
 @dataclass(frozen=True)
@@ -66,17 +66,25 @@ class PairsStep(Step[MinedPairs]):
         links = keys * self.neighbours.k * min(1, 2 * self.r / 100)
         ram = max(48 * keys, 20 * links) + WORKING_RAM
         pairs = keys * self.r / 100 * (KEYS_A_QUERY if self.method == "released" else 1)
-        return Cost(disk=pairs * (2 * width + 12), ram=ram)
+        disk = pairs * (2 * width + 12)
+        if self.method == "contrastive":
+            return Cost(disk=disk + 12 * links + 12 * keys, ram=ram + 9 * keys * self.neighbours.k)
+        return Cost(disk=disk, ram=ram)
 
     def build(self, folder: Path, cache: Cache) -> None:
-        neighbours, upstream = cache.load(self.neighbours), cache.load(self.upstream)
-        if self.method == "released":
-            write_released_pairs(folder, neighbours, upstream, cache.load(self.searched), self.r)
+        near, upstream = cache.load(self.neighbours), cache.load(self.upstream)
+        if self.method == "contrastive":
+            write_contrastive_pairs(folder, near, upstream, self.r)
+        elif self.method == "released":
+            write_released_pairs(folder, near.ids, upstream, cache.load(self.searched), self.r)
         else:
-            write_pairs(folder, neighbours, upstream, self.r)
+            write_pairs(folder, near.ids, upstream, self.r)
 
     def read(self, folder: Path) -> MinedPairs:
         return MinedPairs(folder)
+
+    def links(self, cache: Cache) -> MinedLinks | None:
+        return MinedLinks(cache.folder(self)) if self.method == "contrastive" else None
 
     def counterparts(self, cache: Cache) -> Counterparts:
         sides = dict.fromkeys([self.upstream, self.searched])  # only one with no fine-tuned model
@@ -120,4 +128,5 @@ class ReviserStep(Step[Reviser]):
 
     def load(self, cache: Cache) -> TrainedReviser:
         runtime = self.pairs.upstream.model.runtime.for_training
-        return TrainedReviser(cache.load(self), self.pairs.counterparts(cache), runtime)
+        data, links = self.pairs.counterparts(cache), self.pairs.links(cache)
+        return TrainedReviser(cache.load(self), data, runtime, links)

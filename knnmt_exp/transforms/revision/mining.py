@@ -41,24 +41,36 @@ class MinedPairs(Folder):
         return len(self.rows)
 
 
-def write_neighbours(
-    path: Path, indexed: Store, k: int, runtime: Runtime, same_token: bool = False
-) -> None:
-    """Step 1: the k other rows nearest to each row, -1 where there is none.
+class SelfJoin(Folder):
+    """For each row of a store, the `ids` of the nearest other rows, -1 where there is none."""
 
-    Traversing the corpus again would give the stored keys as queries, so this is a self-join.
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.ids, self.distances = self.array("neighbours"), self.array("distances")
+
+
+def write_neighbours(
+    folder: Path, indexed: Store, k: int, runtime: Runtime, same_token: bool = False
+) -> None:
+    """Step 1. Traversing the corpus again would give the stored keys as queries: a self-join.
+
     With `same_token`, only keys of other sentences that have the query's token are kept.
     """
     (store,) = (shard.entries for shard in indexed.shards)
-    with array_writer(path, (len(store), k), np.int32) as write:
+    with (
+        array_writer(folder / "neighbours.npy", (len(store), k), np.int32) as write_ids,
+        array_writer(folder / "distances.npy", (len(store), k), np.float32) as write_distances,
+    ):
         for rows, found in search_all(indexed, store, k + 1, runtime):
             ids = found.ids.masked_fill(~found.valid, -1).cpu()
             # By id, not by rank: among duplicates a row need not be its own first match.
             itself = ids == torch.arange(rows.start, rows.stop)[:, None]
-            others = ids.gather(1, itself.argsort(dim=1, stable=True)[:, :k]).numpy()
+            places = itself.argsort(dim=1, stable=True)[:, :k]
+            others = ids.gather(1, places).numpy()
             if same_token:
                 others[~_agree(store, np.arange(rows.start, rows.stop), others)] = -1
-            write(rows.start, others)
+            write_ids(rows.start, others)
+            write_distances(rows.start, found.distances.cpu().gather(1, places).numpy())
 
 
 def _agree(store: Entries, queries: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -90,11 +102,15 @@ def reliable_rows(neighbours: np.ndarray, values: np.ndarray, r: float) -> np.nd
 
 def write_pairs(folder: Path, neighbours: np.ndarray, upstream: Entries, r: float) -> None:
     """Steps 2 and 3: choose keys, then average the upstream counterparts of their queries."""
-    rows = reliable_rows(neighbours, upstream.values, r)
+    write_means(folder, reliable_rows(neighbours, upstream.values, r), neighbours, upstream)
+
+
+def write_means(folder: Path, rows: np.ndarray, neighbours: np.ndarray, upstream: Entries) -> None:
+    """A key that no query retrieved is its own target."""
     require_pairs(rows)
     np.save(folder / "rows.npy", rows)
     np.save(folder / "margins.npy", np.zeros(len(rows), np.float32))
-    pairs, queries = _links(neighbours, rows)
+    pairs, queries = links_to(neighbours, rows)
     shape = (len(rows), upstream.width)
     with (
         array_writer(folder / "mean_queries.npy", shape, np.float16) as write,
@@ -104,16 +120,17 @@ def write_pairs(folder: Path, neighbours: np.ndarray, upstream: Entries, r: floa
         bounds = [*np.searchsorted(pairs, firsts), len(pairs)]
         for first, start, end in zip(firsts.tolist(), bounds[:-1], bounds[1:], strict=True):
             owners = torch.from_numpy(pairs[start:end]).long() - first
-            counts = owners.bincount()
-            sums = torch.zeros(len(counts), upstream.width)
+            keys = upstream.keys_at(rows[first : first + PAIRS_A_CHUNK])
+            counts = owners.bincount(minlength=len(keys))[:, None]
+            sums = keys * (counts == 0)
             for at in range(0, len(owners), CHUNK):  # a hub can have very many queries
                 part = slice(at, at + CHUNK)
                 sums.index_add_(0, owners[part], upstream.keys_at(queries[start:end][part]))
-            write(first, (sums / counts[:, None]).half().numpy())
+            write(first, (sums / counts.clamp_min(1)).half().numpy())
             bar.update(len(counts))
 
 
-def _links(neighbours: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def links_to(neighbours: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every (pair number, query row) in which the query retrieved that pair's key, by pair."""
     pair_of_row = np.full(len(neighbours) + 1, -1, np.int32)
     pair_of_row[rows] = np.arange(len(rows))

@@ -13,9 +13,13 @@ from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.compute.workers import map_batches
 from knnmt_exp.errors import UserError
 from knnmt_exp.memory.datastore import Datastore
+from knnmt_exp.memory.entries import SHIFT, TAUGHT
 from knnmt_exp.progress import progress
+from knnmt_exp.transforms.base import Change
+from knnmt_exp.transforms.revision.contrastive import MinedLinks
 
 SAMPLE = 8_192
+BATCH = 2_048
 WEIGHTS = "reviser.safetensors"
 
 
@@ -87,9 +91,32 @@ def revision_loss(
 
 @dataclass(frozen=True)
 class TrainedReviser:
+    """Each key moves by `amount` times the network's shift, and no further than its limit."""
+
     network: Reviser
     data: Counterparts
     runtime: Runtime
+    links: MinedLinks | None = None
+    amount: float = 1.0
+    scale: float | None = None  # of the revised store, if not its original's
+
+    def change(self) -> Change:
+        if self.amount == 0:
+            return Change()
+        if self.links is None:
+            return Change(columns={"keys": self.keys()})
+        store = self.data.upstream
+        shifts, unit = np.empty(len(store), np.float32), store.header.scale or 1
+
+        def measured() -> Iterator[np.ndarray]:
+            for rows, keys in zip(store.chunks(BATCH), self.keys(), strict=True):
+                moved = torch.from_numpy(keys) - store.keys_at(rows)
+                shifts[rows] = moved.square().sum(1).numpy() / unit
+                yield keys
+
+        # Columns are written in order, so the shifts are known by their turn.
+        taught = self.links.taught()
+        return Change(columns={"keys": measured(), SHIFT: shifts, TAUGHT: taught}, scale=self.scale)
 
     def keys(self) -> Iterator[np.ndarray]:
         """The upstream store's revised keys, a chunk at a time."""
@@ -99,10 +126,14 @@ class TrainedReviser:
         def revise(rows: slice) -> Tensor:
             features = self.data.features(rows).to(runtime.device)
             with runtime.autocast():
-                return (features[:, : store.width] + network(features)).half().cpu()
+                shifts = self.amount * network(features)
+            if self.links:
+                limits = torch.tensor(self.links.limits[rows, None], device=runtime.device)
+                shifts *= (limits / shifts.norm(dim=1, keepdim=True).clamp_min(1e-9)).clamp_max(1)
+            return (features[:, : store.width] + shifts).half().cpu()
 
         with progress("revising", len(store), "keys") as bar:
-            for _, keys in map_batches(revise, store.chunks(2_048), runtime):
+            for _, keys in map_batches(revise, store.chunks(BATCH), runtime):
                 if not keys.sum(dtype=torch.float32).isfinite():
                     raise UserError("The revised keys are not finite in fp16. Lower reviser.lr.")
                 yield keys.numpy()
