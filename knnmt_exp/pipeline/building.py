@@ -18,6 +18,7 @@ class Built(TypedDict):
     made: str
     folder: str
     corpora: NotRequired[dict[str, Any]]
+    revision: NotRequired[dict[str, Any]]
 
 
 class Building(Job[Built]):

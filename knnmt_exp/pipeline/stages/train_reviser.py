@@ -3,9 +3,9 @@
 from typing import Any
 
 from knnmt_exp.artifacts.step import Step
-from knnmt_exp.pipeline.building import Building
+from knnmt_exp.pipeline.revising import Revising
 
 
-class TrainReviser(Building):
+class TrainReviser(Revising):
     def steps(self) -> list[Step[Any]]:
-        return [self.recipes.reviser]
+        return [self.recipes.reviser, *super().steps()]
