@@ -117,16 +117,26 @@ class Domain:
                 memory.append(retrieval.encode(self.model, Corpus.of_pairs("document", pairs)))
 
 
-def collected(given: argparse.Namespace) -> Parts:
+def documents_of(given: argparse.Namespace) -> list[list[Pair]]:
     reading = pipeline.Settings().data.reading
-    documents = [read_corpus(path.name, path, reading).pairs() for path in given.foreign]
+    return [read_corpus(path.name, path, reading).pairs() for path in given.foreign]
+
+
+def settings_for(
+    given: argparse.Namespace, domain: str, layer: str, size: int | None
+) -> pipeline.Settings:
+    settings = {"data": {"root": given.root, "max_train": size}, "downstream": domain}
+    settings |= {"model": {"key_layer": layer}, "cache_dir": given.cache_dir}
+    settings |= {"combiner": "faithful", "runtime": {"threads": given.threads}}
+    return pipeline.Settings.from_dict(settings)
+
+
+def collected(given: argparse.Namespace) -> Parts:
+    documents = documents_of(given)
     foreign = [pair for document in documents for pair in document]
     for layer, (amount, size) in LAYERS.items():
         for name in given.domains:
-            settings = {"data": {"root": given.root, "max_train": size}, "downstream": name}
-            settings |= {"model": {"key_layer": layer}, "cache_dir": given.cache_dir}
-            settings |= {"combiner": "faithful", "runtime": {"threads": given.threads}}
-            domain = Domain(pipeline.Settings.from_dict(settings), amount, foreign)
+            domain = Domain(settings_for(given, name, layer, size), amount, foreign)
             kinds = (domain.own, domain.strange, domain.changed, domain.tiny)
             for kind in kinds:
                 yield from kept(given.examples / f"{layer}.{name}.{kind.__name__}", kind())
@@ -143,8 +153,8 @@ def kept(path: Path, parts: Parts) -> Parts:
         yield features
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def arguments(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("--root", type=Path, required=True, help="a data.root")
     add("--domains", nargs="+", default=["it", "koran", "law", "medical"])
@@ -155,16 +165,23 @@ def main() -> None:
     add("--seed", type=int, default=1)
     add("--out", type=Path, default=SHIPPED)
     given = parser.parse_args()
-    settings = RuntimeSettings(threads=given.threads)
-    pipeline.set_up_process(settings)
+    pipeline.set_up_process(RuntimeSettings(threads=given.threads))
     given.examples.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(given.seed)
-    judge, features = Judge(), gathered(collected(given))
-    learner = CombinerLearner(TRAINING, judge, features, given.seed)
+    return given
+
+
+def train(judge: Judge, features: Features, training: Faithful, given: argparse.Namespace) -> None:
+    learner = CombinerLearner(training, judge, features, given.seed)
     with tempfile.TemporaryDirectory() as folder:
-        runtime = resolve(replace(settings, precision="fp32"))
-        print(fit(learner, TRAINING.epochs, 1, runtime, Path(folder))[-1])
+        runtime = resolve(RuntimeSettings(threads=given.threads, precision="fp32"))
+        print(fit(learner, training.epochs, 1, runtime, Path(folder))[-1])
     save_file(judge.state_dict(), given.out)
+
+
+def main() -> None:
+    given, judge = arguments(__doc__), Judge()
+    train(judge, gathered(collected(given)), TRAINING, given)
 
 
 if __name__ == "__main__":

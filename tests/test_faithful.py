@@ -78,9 +78,10 @@ def test_the_veto_matches_hand_worked_cases(here, there, differences, expected):
 
 
 @torch.no_grad()
-def shares(seed=0, units=1.0, **knn):
+def shares(seed=0, units=1.0, shift=None, **knn):
     chance = np.random.default_rng(seed)
     columns = dict.fromkeys(["confidence", "best_confidence"], -chance.random(40))
+    columns |= {} if shift is None else {"shift": np.full(40, shift)}
     store = in_ram(clustered(40, 16, seed) * units, chance.integers(10, size=40), 4, **columns)
     knn = replace(KNN, **{"lambda_": 1, "scale": 30 * units**2, "temperature": 9 * units**2} | knn)
     found = store.search(clustered(3, 16, seed + 1) * units, knn.k)
@@ -97,6 +98,12 @@ def test_the_settings_keep_their_meaning_in_any_units(seed, k):
     torch.testing.assert_close(shares(seed, k=k, lambda_=0.25), whole / 4)
     torch.testing.assert_close(shares(seed, k=k, units=8), whole)
     assert not shares(seed, k=k, temperature=1e-6)[:, 1:].any()
+
+
+def test_only_a_key_that_moved_is_judged_otherwise():
+    for unmoved in (0, np.nan):  # NaN is that of an added pair
+        torch.testing.assert_close(shares(shift=unmoved), shares())
+    assert (shares(shift=0.1) - shares()).abs().max() > 1e-3
 
 
 def test_the_shipped_weights_are_small():

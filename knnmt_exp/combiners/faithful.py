@@ -17,6 +17,7 @@ from knnmt_exp.combiners.gated import trail
 from knnmt_exp.combiners.learned import Features, Learned
 from knnmt_exp.combiners.veto import Contrast, contrast, veto
 from knnmt_exp.errors import UserError
+from knnmt_exp.memory.entries import SHIFT
 from knnmt_exp.memory.neighbours import masked_softmax
 from knnmt_exp.memory.store import Store
 
@@ -120,7 +121,7 @@ def _features(evidence: Evidence, seen: Contrast) -> Features:
         sources.token_in_theirs * (1 - sources.token_in_ours),
         sources.best_in_ours * (1 - sources.best_in_theirs),
     ]
-    return {
+    features = {
         "of_query": torch.cat(of_query, 1),
         "of_neighbour": torch.stack(of_neighbour, 2),
         # A post-editor's file of format 1 has neither sources nor confidence.
@@ -129,6 +130,12 @@ def _features(evidence: Evidence, seen: Contrast) -> Features:
         "tokens": tokens,
         "valid": found.valid,
     }
+    if found.store.has(SHIFT):
+        shifts = found.column(SHIFT).nan_to_num(0.0)
+        # A copy of a stored state lies as far from its key as that has moved.
+        beyond = ((distances - shifts).clamp_min(0) + 0.02).log()
+        features["of_shift"] = torch.stack([shifts > 0, shifts.sqrt(), beyond], 2)
+    return features
 
 
 class Judge(nn.Module):
@@ -139,12 +146,18 @@ class Judge(nn.Module):
         self.of_query, self.of_neighbour = nn.Linear(7, HIDDEN), nn.Linear(22, HIDDEN, bias=False)
         self.second, self.score = nn.Linear(HIDDEN, HIDDEN), nn.Linear(HIDDEN, 2)
         self.trust = nn.Sequential(nn.Linear(2 * HIDDEN, 32), nn.ReLU(), nn.Linear(32, 1))
+        # Added for a moved key. Such keys agree with each other more than their evidence warrants.
+        self.of_moved = nn.Linear(7 + 22 + 3, HIDDEN, bias=False)
+        nn.init.zeros_(self.of_moved.weight)
 
     def forward(self, features: Features) -> Tensor:
-        valid = features["valid"]
-        hidden = self.of_neighbour(torch.cat([features["of_neighbour"], features["of_pair"]], 2))
-        hidden = hidden.add_(self.of_query(features["of_query"])[:, None]).relu_()
-        hidden = self.second(hidden).relu_()
+        valid, of_query = features["valid"], features["of_query"][:, None]
+        seen = torch.cat([features["of_neighbour"], features["of_pair"]], 2)
+        hidden = self.of_neighbour(seen).add_(self.of_query(of_query))
+        if (of_shift := features.get("of_shift")) is not None:
+            seen = torch.cat([of_query.expand(*valid.shape, -1), seen, of_shift], 2)
+            hidden = hidden.add_(self.of_moved(seen * of_shift[:, :, :1]))
+        hidden = self.second(hidden.relu_()).relu_()
         score, keep = self.score(hidden).unbind(2)
         weights = masked_softmax(features["scores"] + score, valid)
         plain = valid / valid.sum(1, keepdim=True).clamp_min(1)
