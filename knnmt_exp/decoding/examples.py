@@ -12,7 +12,9 @@ from knnmt_exp.corpus.tokens import tokenise
 from knnmt_exp.decoding.forcing import collect_features
 from knnmt_exp.decoding.retrieval import Retrieval
 from knnmt_exp.formats.pair import Pair
+from knnmt_exp.memory.entries import TAUGHT
 from knnmt_exp.memory.memory import Memory
+from knnmt_exp.memory.store import Store
 from knnmt_exp.nmt.model import Model
 from knnmt_exp.scoring.faithfulness import Probe, make_probes
 
@@ -62,10 +64,20 @@ def changed_copies(
         yield from examples(model, retrieval.over(memory.store), originals)
 
 
+def untaught(store: Store) -> list[Pair]:
+    """The pairs that no reviser learned from. The others find their tokens too easily."""
+    taught: set[Pair] = set()
+    for entries in (shard.entries for shard in store.shards if TAUGHT in shard.entries.columns):
+        numbers = set(entries.columns["pair"][entries.columns[TAUGHT]].tolist())
+        taught.update(each.pair for number, each in entries.texts if number in numbers)
+    return [pair for pair in store.pairs() if pair not in taught]
+
+
 def own_examples(model: Model, retrieval: Retrieval, seed: int) -> Iterator[Features]:
     """Held-out pairs, and changed copies so that fitting does not cost faithfulness."""
     pairs, direction = list(retrieval.store.pairs()), model.direction
-    yield from held_out(model, retrieval, within(OWN_WORDS, pairs, random.Random(seed)))
+    asked = untaught(retrieval.store) or pairs
+    yield from held_out(model, retrieval, within(OWN_WORDS, asked, random.Random(seed)))
     probes = [p for p in make_probes(pairs, direction.src, direction.tgt, seed) if p.target]
     yield from changed_copies(model, retrieval, probes[:PROBES])
 
