@@ -16,7 +16,7 @@ STORES: dict[str, tuple[System, dict[str, object]]] = {
     "paper, 1,024 units, 6 epochs": ("revised", {"method": "paper", **SMALL}),
     "paper, 4,096 units, 24 epochs": ("revised", {"method": "paper", **LARGE}),
     "released, 1,024 units, 6 epochs": ("revised", {"method": "released", **SMALL}),
-    "same_token": ("revised", {}),
+    "same_token": ("revised", {"method": "same_token"}),
 }
 
 

@@ -41,7 +41,7 @@ def test_a_sweep_builds_only_what_its_axis_touches(cli, builds):
     builds.clear()
     assert cli("sweep=lambda", "knn.lambda=0.3,0.5", "combiner=fixed")[0] == 0
     assert builds == {"hypotheses": 2}  # 0.5 was decoded above
-    for sweep in (("sweep=alpha", "reviser.alpha=0.4,2"), ("-m", "split=dev", "seed=1,2")):
+    for sweep in (("sweep=alpha", "reviser.alpha=1,2"), ("-m", "split=dev", "seed=1,2")):
         builds.clear()
         assert cli(*sweep, "combiner=fixed", "systems=[knn,revised]")[0] == 0
         assert builds == {
