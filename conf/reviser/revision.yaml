@@ -5,6 +5,6 @@ amount: auto            # of the shift: contrastive picks 0, 0.5 or 1 on held-ou
 alpha: auto             # weight of the consistency loss: 1; 0.4 for same_token; 2 as published
 hidden: 1024
 epochs: 3
-lr: 1e-3
+lr: auto                # 1e-3, or 5e-5 as published
 batch_size: 512
 devices: 1

@@ -168,7 +168,7 @@ class Recipes:
         if not isinstance(wanted, Revision):
             raise UserError(f"reviser={wanted.name} is not trained on pairs. Use stage=revise.")
         alpha = 0.0 if self.settings.ablation == "no_consistency" else wanted.resolved_alpha
-        return wanted.model_copy(update={"alpha": alpha})
+        return wanted.model_copy(update={"alpha": alpha, "lr": wanted.resolved_lr})
 
     @property
     def pairs(self) -> PairsStep:

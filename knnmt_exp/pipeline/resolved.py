@@ -41,7 +41,7 @@ def resolved(recipes: Recipes, cache: Cache, steps: Sequence[Step[Any]]) -> Resu
             case PairsStep():
                 found["mining"] = {"k": step.neighbours.k, "r": step.r}
             case ReviserStep():
-                found["reviser"] = {"alpha": step.settings.resolved_alpha}
+                found["reviser"] = {"alpha": step.settings.alpha, "lr": step.settings.lr}
             case AmountStep():
                 found["reviser"]["amount"] = cache.load(step)["amount"]
             case TuningOnlineStep():

@@ -50,9 +50,8 @@ class ReviserLearner(Learner):
         return loss, len(keys)
 
     def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.AdamW(
-            self.parameters(), self.settings.lr, weight_decay=self.method.weight_decay, fused=True
-        )
+        rate, decay = self.settings.resolved_lr, self.method.weight_decay
+        optimizer = torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
         last = 1.0 if self.method.published else 0.0
         steps = int(self.trainer.estimated_stepping_batches)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, last, steps)

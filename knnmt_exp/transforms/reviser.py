@@ -15,6 +15,7 @@ class Defaults(NamedTuple):
     k: int
     r: float
     alpha: float
+    lr: float = 1e-3
     dropout: float = 0.0
     weight_decay: float = 0.0
     published: bool = False  # it mines in a fine-tuned model's store, and its rate is constant
@@ -26,9 +27,11 @@ DEFAULTS: dict[Variant, Defaults] = {
     # The upstream model's own neighbours, where the key has the query's token.
     "same_token": Defaults(k=16, r=100.0, alpha=0.4),
     # Cao et al. (2023), as their text states it.
-    "paper": Defaults(k=8, r=30.0, alpha=2.0, published=True),
+    "paper": Defaults(k=8, r=30.0, alpha=2.0, lr=5e-5, published=True),
     # The objective that their released code trains.
-    "released": Defaults(k=32, r=30.0, alpha=2.0, dropout=0.2, weight_decay=0.01, published=True),
+    "released": Defaults(
+        k=32, r=30.0, alpha=2.0, lr=5e-5, dropout=0.2, weight_decay=0.01, published=True
+    ),
 }
 
 
@@ -40,13 +43,17 @@ class Revision(Transform):
     alpha: NonNegativeFloat | Auto = "auto"
     hidden: PositiveInt = 1024
     epochs: PositiveInt = 3
-    lr: PositiveFloat = 1e-3
+    lr: PositiveFloat | Auto = "auto"
     batch_size: PositiveInt = 512
     devices: PositiveInt = 1
 
     @property
     def resolved_alpha(self) -> float:
         return DEFAULTS[self.method].alpha if self.alpha == "auto" else self.alpha
+
+    @property
+    def resolved_lr(self) -> float:
+        return DEFAULTS[self.method].lr if self.lr == "auto" else self.lr
 
     def apply(self, entries: Entries, /, **needs: Any) -> Change:
         change: Change = needs["trained_reviser"].change()
