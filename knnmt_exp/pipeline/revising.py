@@ -60,7 +60,7 @@ class Revising(Building):
             rows = [band.values() for band in report["shifts"]]
             parts.append(tabulate(rows, headers, floatfmt=("", ".0f", ".0f", ".2f")))
         if "accuracy" in report:
-            before, after = (report["accuracy"][side]["all"] for side in SIDES)
+            before, after = (round(report["accuracy"][side]["all"], 1) for side in SIDES)
             harm = " The revised keys retrieve worse." if after < before else ""
             parts.append(
                 f"Retrieval accuracy on dev: {before:.1f} before, {after:.1f} after.{harm}"
