@@ -146,7 +146,7 @@ class Judge(nn.Module):
         self.of_query, self.of_neighbour = nn.Linear(7, HIDDEN), nn.Linear(22, HIDDEN, bias=False)
         self.second, self.score = nn.Linear(HIDDEN, HIDDEN), nn.Linear(HIDDEN, 2)
         self.trust = nn.Sequential(nn.Linear(2 * HIDDEN, 32), nn.ReLU(), nn.Linear(32, 1))
-        # Added for a moved key. Such keys agree with each other more than their evidence warrants.
+        # Added only for a moved key, so that original keys are judged by the rest alone.
         self.of_moved = nn.Linear(7 + 22 + 3, HIDDEN, bias=False)
         nn.init.zeros_(self.of_moved.weight)
 
