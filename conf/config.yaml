@@ -32,6 +32,8 @@ overwrite: false          # true lets output be a file that the job reads
 input_encoding: utf-8     # of a file to translate that has no byte-order mark and declares none
 glossary: null            # terms that translations must use, as TBX or a table
 redraft: false            # true drafts fuzzy entries afresh, as is needed after msgmerge
+accept_matches: false     # true marks unflagged exact matches from the same context as translated
+corrections: false        # true makes stage=add take each pair as a correction of this moment
 sweep_name: null          # groups a sweep's jobs in multirun/, in wandb and in reports
 
 model:

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from knnmt_exp.combiners.base import Evidence
+from knnmt_exp.language.negation import negation_in
 from knnmt_exp.memory.entries import BUCKETS
 from knnmt_exp.memory.overlap import Overlap, overlap
 from knnmt_exp.nmt.tokenizer import Tokenizer
-from knnmt_exp.scoring.negation import negation_in
 
 # Sources that share this much or less are unlike; from the second share on, they are near-copies.
 UNLIKE, NEAR = 0.5, 0.8

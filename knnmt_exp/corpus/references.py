@@ -15,9 +15,10 @@ from knnmt_exp.corpus.files import TABLES, Named, corpora_in, read_corpus, reade
 from knnmt_exp.corpus.standard import entries_in, parquet_rows
 from knnmt_exp.formats import kind_of
 from knnmt_exp.formats.columns import HEADER_WITHIN, Row
-from knnmt_exp.formats.languages import languages_in, same_language
+from knnmt_exp.formats.languages import languages_in
 from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.text import Reading, read_aligned, read_lines
+from knnmt_exp.language.codes import same_language
 
 Columns = Sequence[int | str]  # the source's, then each reference's
 log = logging.getLogger(__name__)

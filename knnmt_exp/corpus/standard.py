@@ -8,9 +8,9 @@ from typing import Any
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.columns import HEADER_WITHIN, Row, headed, pairs_in, unclear
-from knnmt_exp.formats.languages import same_language
 from knnmt_exp.formats.pair import Entry
 from knnmt_exp.formats.text import Reading
+from knnmt_exp.language.codes import same_language
 
 HUB, SACREBLEU = "hf:", "sacrebleu:"
 _HUB_SPLITS = {"dev": "validation", "general": "test"}

@@ -10,7 +10,8 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from knnmt_exp.engine.placeholders import (
+from knnmt_exp.formats.pair import Pair
+from knnmt_exp.placeholders.grammar import (
     ADDRESS,
     LONG_OPTION,
     PLACEHOLDER,
@@ -18,7 +19,6 @@ from knnmt_exp.engine.placeholders import (
     TAG,
     same_placeholders,
 )
-from knnmt_exp.formats.pair import Pair
 
 NUMBER = re.compile(r"(?:(?<![^\s(])[-−])?\d++(?:[.,:]\d++|[ \u00a0\u202f]\d{3}(?!\d))*+")
 _THOUSANDS = re.compile(r"[., \u00a0\u202f](?=\d{3}(?!\d))")

@@ -10,11 +10,12 @@ from knnmt_exp.engine.checks import NUMBER, UNIT, Problem, Severity, echoes, pro
 from knnmt_exp.engine.glossary import Glossary, Term, problem_with
 from knnmt_exp.engine.labels import capitalised, split_ending, tidied
 from knnmt_exp.engine.masking import Masked, Part
-from knnmt_exp.engine.placeholders import PROTECTED, STAND_IN, has_words, outside, replaced
 from knnmt_exp.engine.spelling import Spelling
 from knnmt_exp.engine.typography import QUOTES, Typography
 from knnmt_exp.formats.pair import Pair
 from knnmt_exp.nmt.tokenizer import UNKNOWN
+from knnmt_exp.placeholders.grammar import PROTECTED, STAND_IN, has_words, outside
+from knnmt_exp.placeholders.masking import replaced
 
 _QUANTITY = re.compile(rf"(?<!\w){NUMBER.pattern}(?:{UNIT.pattern})?(?!\w)")
 

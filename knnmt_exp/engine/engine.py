@@ -86,12 +86,16 @@ class Engine:
         corpus = Corpus.of("correction", [source.strip()], [correction.strip()])
         fits = len(tokenise(corpus, self.model.tokenizer)[0]) > 0
         if fits:
-            self.add(corpus.pairs())
+            self.add(corpus.pairs(), as_corrections=True)
         return fits
 
-    def add(self, pairs: Sequence[Pair]) -> int:
-        """Remember the pairs that are new, and return how many. They hide older translations."""
-        return self.memory.add(pairs, self._encode)
+    def add(self, pairs: Sequence[Pair], as_corrections: bool = False) -> int:
+        """Import the pairs that are new, and return how many.
+
+        Of rival translations the latest by date counts. A correction is dated now, so only a
+        correction can bring back a wording that was superseded.
+        """
+        return self.memory.add(pairs, self._encode, as_corrections)
 
     def save(self, path: Path | str) -> None:
         """Write the additions to one safetensors file, whole or not at all."""

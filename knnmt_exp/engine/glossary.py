@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from knnmt_exp.engine.checks import Problem, Severity
-from knnmt_exp.engine.placeholders import blanked
-from knnmt_exp.formats.languages import closest_code, same_language
 from knnmt_exp.formats.pair import Pair
+from knnmt_exp.language.codes import closest_code, same_language
+from knnmt_exp.placeholders.grammar import blanked
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]++[+#]*+")
 # How a source's word may differ from its term: an ending, and what the term has in its place.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from pyicumessageformat import Parser
 
-from knnmt_exp.formats.pair import INLINE_TAG, inline_tag
+from knnmt_exp.placeholders.masking import INLINE_TAG, inline_tag
 
 _ARGUMENT = re.compile(
     r"\{\s*+\w++\s*+,\s*+(?:plural|select|selectordinal|choice|number|date|time)\b"

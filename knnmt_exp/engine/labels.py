@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from translate.lang import factory
 
-from knnmt_exp.engine.placeholders import PLACEHOLDER, PROTECTED, blanked, outside
-from knnmt_exp.formats.languages import same_language
+from knnmt_exp.language.codes import same_language
+from knnmt_exp.placeholders.grammar import PLACEHOLDER, PROTECTED, blanked, outside
 
 MAX_WORDS = 12  # of a label that has an accelerator
 _MARKED_WORD = re.compile(r"(?<![\w&~/=.-])([^\W_]*+)([&_~])([^\W_]++)(?![\w&~/=]|\.\w|\(\))")

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 import sentencex
 
-from knnmt_exp.engine.placeholders import PLACEHOLDER, PROTECTED, TAG, blanked
+from knnmt_exp.placeholders.grammar import PLACEHOLDER, PROTECTED, TAG, blanked
 
 LONG = 300  # characters, past which any stop ends a sentence
 _PICTURE = r"[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\ufe0f\u200d]*+"

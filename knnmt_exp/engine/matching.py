@@ -14,8 +14,8 @@ from knnmt_exp.engine.labels import (
     without_marker,
 )
 from knnmt_exp.engine.layout import rewrapped
-from knnmt_exp.engine.placeholders import PLACEHOLDER, STAND_IN, argument_names, same_arguments
 from knnmt_exp.formats.pair import Outcome, Pair, Segment, normalised
+from knnmt_exp.placeholders.grammar import PLACEHOLDER, STAND_IN, argument_names, same_arguments
 
 _LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+\r?\n\s*+")
 _MARKUP = re.compile(r"⟦|</|<(?:br|hr|p|li)>|.*(?:=|/>$)", re.S)

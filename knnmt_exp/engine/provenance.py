@@ -1,7 +1,8 @@
 """The note that tells a reviewer where a translation comes from."""
 
-from knnmt_exp.formats.pair import INLINE_TAG, Outcome, Segment, normalised
+from knnmt_exp.formats.pair import Outcome, Segment, normalised
 from knnmt_exp.memory.store import Store
+from knnmt_exp.placeholders.masking import INLINE_TAG
 
 MAX_QUOTED = 300  # characters
 

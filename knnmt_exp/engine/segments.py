@@ -12,8 +12,8 @@ from knnmt_exp.engine.glossary import problem_with
 from knnmt_exp.engine.labels import Label
 from knnmt_exp.engine.layout import Layout
 from knnmt_exp.engine.matching import exact_match
-from knnmt_exp.engine.placeholders import blanked, has_words, same_arguments
 from knnmt_exp.formats.pair import Outcome, Pair, Segment
+from knnmt_exp.placeholders.grammar import blanked, has_words, same_arguments
 
 _SENTENCE = re.compile(r"\w(?: [a-z]++,?){3}")  # and so no name, which may well stay as it is
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from itertools import islice
 from threading import Lock
 
-from knnmt_exp.engine.placeholders import PROTECTED, blanked, replaced
 from knnmt_exp.formats.pair import Pair
+from knnmt_exp.placeholders.grammar import PROTECTED, blanked
+from knnmt_exp.placeholders.masking import replaced
 
 SAMPLE = 5_000  # pairs
 QUOTES = "`'\"“”„‘’‚«»‹›"

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats import json_lines, po, qt, table, tbx, tmx, workbook, xliff
 from knnmt_exp.formats.document import Document, Filling
-from knnmt_exp.formats.languages import is_code, same_language
 from knnmt_exp.formats.output import write_output
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
 from knnmt_exp.formats.plain import TextDocument
@@ -17,6 +16,7 @@ from knnmt_exp.formats.resources.apple import StringsDocument
 from knnmt_exp.formats.resources.json import JsonDocument
 from knnmt_exp.formats.resources.properties import PropertiesDocument
 from knnmt_exp.formats.text import STANDARD, Reading
+from knnmt_exp.language.codes import is_code, same_language
 
 __all__ = [
     "FORMATS",

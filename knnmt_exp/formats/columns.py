@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.languages import closest_code, is_code, languages_in, same_language, sides_of
+from knnmt_exp.formats.languages import languages_in, sides_of
 from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.text import Reading
+from knnmt_exp.language.codes import closest_code, is_code, same_language
 
 HEADER_WITHIN = 20  # rows
 _TEXT = r"(?:text|texte|texto|segment|string|sentence|satz|term|begriff|language|lang|sprache)"

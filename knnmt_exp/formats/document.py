@@ -14,6 +14,7 @@ AUTHOR = "knnmt"  # signs our notes, so that a later run can replace them
 class Filling(NamedTuple):
     earlier: Path | None = None  # an existing output, whose translations stay
     redraft: bool = False  # whether fuzzy entries count as untranslated
+    accept_matches: bool = False  # whether a context match is written as translated, not as fuzzy
 
 
 class Document(ABC):

@@ -1,7 +1,7 @@
-"""Matching the many spellings of a language."""
+"""Finding the two languages in a file: in its headings, its header or its units."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,45 +11,10 @@ import langcodes
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.text import Reading
+from knnmt_exp.language.codes import closest_code, is_code, same_language
 
 Side = TypeVar("Side")
 _WORDS = {"id", "mt", "no", "to", "or", "as", "is", "be", "my"}  # in a heading, hardly languages
-
-
-def closest_code(language: str, codes: Collection[str | None]) -> str | None:
-    """The code that means this language: `de` finds `DE`, `de-DE`, `de_DE` or `deu_Latn`."""
-    return _closest_code(language, tuple(filter(None, codes)))
-
-
-@lru_cache(maxsize=1_024)  # a memory asks the same for each of its pairs
-def _closest_code(language: str, codes: tuple[str, ...]) -> str | None:
-    if language in codes:
-        return language
-    tags = {_tag(code): code for code in codes}
-    valid = [tag for tag in tags if langcodes.tag_is_valid(tag)]
-    if not langcodes.tag_is_valid(_tag(language)):
-        return None
-    return tags.get(langcodes.closest_supported_match(_tag(language), valid, max_distance=9) or "")
-
-
-def _tag(code: str) -> str:
-    """Without mBART's `_XX`, Wordfast's `-01`, or a locale's `.UTF-8` or `@euro`."""
-    return re.sub(r"_XX$|-\d\d$|[.@].*", "", code.strip())
-
-
-def standard_code(code: str) -> str:
-    """As tools write it: `de` for `deu_Latn`."""
-    return langcodes.standardize_tag(_tag(code)) if langcodes.tag_is_valid(_tag(code)) else code
-
-
-def same_language(language: str, code: str | None) -> bool:
-    return closest_code(language, [code]) is not None
-
-
-def is_code(text: str) -> bool:
-    """`de` or `de-DE`. Nearly any three letters are some language's code, so those are not."""
-    shaped = re.fullmatch(r"[a-z]{2}(?:[-_](?:[a-z]{2}|[a-z]{4}|\d{2,3})){0,2}", text.strip(), re.I)
-    return bool(shaped) and langcodes.tag_is_valid(_tag(text))
 
 
 @lru_cache(maxsize=1_024)

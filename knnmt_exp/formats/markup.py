@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple
 from lxml import etree
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.pair import INLINE_TAG, Entry, Pair, inline_tag
+from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.text import MAX_NESTING, read_text
+from knnmt_exp.placeholders.masking import INLINE_TAG, inline_tag
 
 Element = etree._Element
 XML = "{http://www.w3.org/XML/1998/namespace}"

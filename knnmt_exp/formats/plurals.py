@@ -5,7 +5,7 @@ import re
 
 from translate.lang.data import languages
 
-from knnmt_exp.formats.languages import closest_code
+from knnmt_exp.language.codes import closest_code
 
 _RULE = re.compile(r"\s*nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)")
 SAMPLE = range(1_001)

@@ -8,10 +8,11 @@ from lxml import etree
 from translate.lang.data import languages, qt_plural_tags
 
 from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
-from knnmt_exp.formats.languages import closest_code, require_direction, sides_of
+from knnmt_exp.formats.languages import require_direction, sides_of
 from knnmt_exp.formats.markup import Element, elements, read_xml, readable, root_of, serialised
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
 from knnmt_exp.formats.text import Reading
+from knnmt_exp.language.codes import closest_code
 
 
 def _context(message: Element) -> str:

@@ -24,7 +24,12 @@ class Memory:
         self.store, self.device = store, device
         self._start, self._lock = store, threading.RLock()
 
-    def add(self, pairs: Sequence[Pair], encode: Callable[[list[Pair], int], Content]) -> int:
+    def add(
+        self,
+        pairs: Sequence[Pair],
+        encode: Callable[[list[Pair], int], Content],
+        as_corrections: bool = False,
+    ) -> int:
         """Add the pairs that are new, as `encode(pairs, edition)` makes them. Return how many."""
         latest = {(normalised(pair.source), pair.context, pair.plural): pair for pair in pairs}
         with self._changing():

@@ -146,10 +146,14 @@ class Store:
             if number not in shard.erased and getattr(pair, side)  # format 1 saved no sources
         )
 
-    def matches(self, source: str) -> list[Pair]:
-        """The pairs with the source's gist that are not hidden, oldest first."""
+    def current(self, source: str) -> list[Stored]:
+        """Return the pairs with the source's match key that are not superseded, oldest first."""
         found = self.like(source)
-        return [each.pair for each in found if each.number not in self.shards[each.shard].hidden]
+        return [each for each in found if each.number not in self.shards[each.shard].hidden]
+
+    def matches(self, source: str) -> list[Pair]:
+        """Return the pairs of `current`, without their places."""
+        return [each.pair for each in self.current(source)]
 
     def similar(
         self, source: str, count: int = 5, at_least: float = 0.6

@@ -9,7 +9,7 @@ import langcodes
 from langcodes.data_dicts import MACROLANGUAGES
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.languages import closest_code, same_language
+from knnmt_exp.language.codes import closest_code, same_language
 
 _LANGUAGE_TOKEN = re.compile(r"[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}")
 _TARGET_TAG = re.compile(r"<2([a-z]{2,3}(?:_\w+)?)>")

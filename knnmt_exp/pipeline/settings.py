@@ -65,6 +65,8 @@ class Settings:
     input_encoding: Encoding = "utf-8"
     glossary: Path | None = None
     redraft: bool = False
+    accept_matches: bool = False
+    corrections: bool = False
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
     combiner: Annotated[Combiner, Chosen(Faithful)] = Faithful()

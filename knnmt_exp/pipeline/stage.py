@@ -28,6 +28,7 @@ PACKAGES = ("knnmt_exp.pipeline.stages",)
 # so that one set of settings can serve each stage of an experiment in turn.
 OPTIONAL = (
     *("input", "output", "overwrite", "export", "store", "systems", "glossary", "redraft"),
+    *("accept_matches", "corrections"),
     *("data.general", "baseline", "online", "serve", "report", "prune"),
 )
 log = logging.getLogger(__name__)

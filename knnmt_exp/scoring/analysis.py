@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
+from knnmt_exp.language.rules import rules_for
 from knnmt_exp.progress import progress
-from knnmt_exp.scoring.languages import is_unspaced
 
 # Each group's name, by its lowest value.
 FREQUENCIES = {0: "0", 1: "1", 2: "2-9", 10: "10-99", 100: "100+"}
@@ -21,7 +21,7 @@ _LETTER = r"[^\s!-/:-@\[-`{-~\xa1-\xbf\u060c\u061f\u0964\u2010-\u205e\u3001-\u30
 
 def words(text: str, language: str) -> list[str]:
     """Without case or punctuation. In a script with no spaces, each character is one."""
-    return re.findall(_LETTER + "+" * (not is_unspaced(language)), text.casefold())
+    return re.findall(_LETTER + "+" * (not rules_for(language).is_unspaced), text.casefold())
 
 
 def _group(value: float, groups: Mapping[int, str]) -> str:

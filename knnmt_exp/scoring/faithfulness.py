@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from knnmt_exp.formats.pair import Pair, normalised
-from knnmt_exp.scoring.negation import Negation, negation_in
+from knnmt_exp.language.negation import Negation, negation_in
 
 Kind = Literal["numbers_lost", "negations_invented", "negations_lost"]
 MOST: dict[Kind, int] = {"numbers_lost": 120, "negations_invented": 80, "negations_lost": 80}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import stopwordsiso
 
-from knnmt_exp.scoring.languages import short_code
+from knnmt_exp.language.codes import short_code
 
 
 def content_words(words: Sequence[str], language: str) -> np.ndarray | None:

@@ -10,8 +10,9 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.errors import UserError
+from knnmt_exp.language.codes import short_code
+from knnmt_exp.language.rules import rules_for
 from knnmt_exp.schema import Auto, settings
-from knnmt_exp.scoring.languages import is_unspaced, short_code
 
 SAMPLES = 1_000
 SEED = 12345
@@ -31,7 +32,7 @@ class BleuSettings:
         if short_code(language) == "zh":
             return "zh"
         # Word segmenters are separate packages; characters need none.
-        return "char" if is_unspaced(language) or short_code(language) == "ko" else "13a"
+        return "char" if rules_for(language).is_unspaced or short_code(language) == "ko" else "13a"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 import re
 from html import escape
 
-from knnmt_exp.formats.pair import INLINE_TAG, Outcome, inline_tag
+from knnmt_exp.formats.pair import Outcome
+from knnmt_exp.placeholders.masking import INLINE_TAG, inline_tag
 
 _NOT_PROSE = re.compile(
     rf"{INLINE_TAG.pattern}|<!--.*?(?:-->|\Z)|<[!?][^<>]*+>|<(?P<name>(?:script|style|pre)\b"

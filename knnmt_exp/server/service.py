@@ -12,10 +12,10 @@ from typing import TypeVar
 from fastapi import HTTPException
 
 from knnmt_exp.engine.engine import Engine
-from knnmt_exp.engine.placeholders import same_arguments
-from knnmt_exp.formats.languages import same_language, standard_code
 from knnmt_exp.formats.pair import Outcome, Pair, Segment
+from knnmt_exp.language.codes import same_language, standard_code
 from knnmt_exp.memory.exported import ExportedMemory
+from knnmt_exp.placeholders.grammar import same_arguments
 from knnmt_exp.server.batcher import Batcher
 from knnmt_exp.server.settings import ServeSettings
 

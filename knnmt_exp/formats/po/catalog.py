@@ -4,7 +4,6 @@ import logging
 import re
 import struct
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,14 @@ from translate.storage.mo import mofile, mounit
 from translate.storage.pypo import pofile
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.languages import languages_in, same_language
+from knnmt_exp.formats.languages import languages_in
 from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.plurals import is_singular, slots_of, usual_rule
 from knnmt_exp.formats.text import Reading, read_bytes, read_text
+from knnmt_exp.language.codes import same_language
+from knnmt_exp.placeholders.dialects import arguments_of
 
 _CHARSET = r'(?m)^(msgid ""\s*+msgstr\s*+(?:"[^\n]*+\s*+)*?"[^\n]*?charset=) *([\w-]+)'
-_PERCENT = re.compile(
-    r"%(?P<which>\([^()]*+\)|\d++\$)?[-+ #0']*+(?P<width>[\d*$]*+(?:\.[\d*$]*+)?)"
-    r"(?P<type>[hlLjzt]{0,2}[a-zA-Z%@]|<PRI\w++>)?"
-)
-_BRACES = re.compile(r"\{[^{}]*+\}|[{}]")
 log = logging.getLogger(__name__)
 
 
@@ -55,23 +51,11 @@ def sources_of(unit: Any, slots: list[set[int]]) -> list[str]:
     singular, *plural = forms_of(unit.source)
     if not plural:
         return [singular]
-    shows_number = arguments_of(singular, "c") == arguments_of(plural[0], "c")
-    shows_number &= _BRACES.findall(singular) == _BRACES.findall(plural[0])
+    shows_number = all(
+        arguments_of(singular, dialect) == arguments_of(plural[0], dialect)
+        for dialect in ("c", "python-brace")
+    )
     return [singular if is_singular(numbers, shows_number) else plural[0] for numbers in slots]
-
-
-def arguments_of(text: str, kind: str) -> set[tuple[str, str]]:
-    """What a format string of this kind asks its caller for. A stray % or brace counts too."""
-    if kind.endswith("brace") or kind in ("java", "csharp", "rust", "c++"):
-        return {(field, "") for field in _BRACES.findall(text)}
-    if kind.startswith(("qt", "kde")):
-        return {(field, "") for field in re.findall(r"%L?(?:\d\d?|n)", text)}
-    positions = count(1)
-    return {
-        (each["which"] or f"{next(positions)}$", "*" * each[0].count("*") + (each["type"] or ""))
-        for each in _PERCENT.finditer(text)
-        if each["type"] != "%"
-    }
 
 
 def has_rare_escape(unit: Any) -> bool:

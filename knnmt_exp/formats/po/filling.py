@@ -8,11 +8,9 @@ from typing import Any
 
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
-from knnmt_exp.formats.languages import same_language
 from knnmt_exp.formats.pair import Outcome, Segment
 from knnmt_exp.formats.plurals import usual_rule
 from knnmt_exp.formats.po.catalog import (
-    arguments_of,
     forms_of,
     has_rare_escape,
     language_of,
@@ -21,6 +19,8 @@ from knnmt_exp.formats.po.catalog import (
     sources_of,
 )
 from knnmt_exp.formats.text import Reading, read_bytes
+from knnmt_exp.language.codes import same_language
+from knnmt_exp.placeholders.dialects import arguments_of
 
 FEW = 5  # msgfmt lets a plural slot with fewer numbers than this leave arguments out
 

@@ -11,8 +11,8 @@ from xml.sax.saxutils import escape
 from translate.storage.aresource import AndroidResourceUnit
 
 from knnmt_exp.formats.markup import Element, read_xml, root_of, serialised
-from knnmt_exp.formats.pair import INLINE_TAG, inline_tag
 from knnmt_exp.formats.resources.base import ResourceDocument, Value
+from knnmt_exp.placeholders.masking import INLINE_TAG, inline_tag
 
 _ATTRIBUTES = r"""(?:\s++[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'))*+\s*+"""
 _CDATA = r"<!\[CDATA\[.*?\]\]>"

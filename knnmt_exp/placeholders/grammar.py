@@ -5,7 +5,7 @@ Every pattern takes linear time: it is possessive, bounded, or starts only at th
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import count
 
 _WIDTH = r"[-+#0']{0,5}+(?:\d++|\*(?:\d++\$)?)?(?:\.\d++|\.\*(?:\d++\$)?)?"
@@ -69,15 +69,6 @@ def outside(text: str, change: Callable[[str], str], kept: re.Pattern[str] = PRO
         pieces += [change(text[done : match.start()]), match[0]]
         done = match.end()
     return "".join([*pieces, change(text[done:])])
-
-
-def replaced(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
-    """Each change is a start, an end and the new text. They are in order."""
-    pieces, done = [], 0
-    for start, end, new in changes:
-        pieces += [text[done:start], new]
-        done = end
-    return "".join([*pieces, text[done:]])
 
 
 def blanked(text: str, kept: re.Pattern[str] = PROTECTED, filler: str = "\0") -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from knnmt_exp.scoring.languages import short_code
+from knnmt_exp.language.codes import short_code
 
 
 class Negation(NamedTuple):

@@ -1,0 +1,218 @@
+"""The one table of language rules.
+
+Most of it is read from CLDR, through Babel, and from Unicode's character properties. The constants
+below hold only what those lack. A language that CLDR does not know gets no rewriting.
+"""
+
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal
+
+import regex
+from babel import Locale, UnknownLocaleError
+
+from knnmt_exp.language.codes import parse_code, short_code
+
+Ending = Literal["", "stop", "question", "exclamation", "colon", "ellipsis"]
+
+# ISO 15924 codes that stand for several of Unicode's scripts.
+_COMPOSITE_SCRIPTS = {
+    "Hans": ("Han",),
+    "Hant": ("Han",),
+    "Jpan": ("Han", "Hiragana", "Katakana"),
+    "Kore": ("Hangul", "Han"),
+}
+_UNSPACED_SCRIPTS = {"Hans", "Hant", "Jpan", "Thai", "Laoo", "Khmr", "Mymr", "Tibt"}
+_CASED_SCRIPTS = {"Latn", "Cyrl", "Grek", "Armn"}
+_CAPITALISED_NOUNS = {"de", "lb", "gsw", "nds"}
+_DOTTED_I = {"tr", "az", "crh", "gag"}
+
+# The marks that end a sentence, where they are not those of English. An empty one is not written.
+_CJK_MARKS = {"stop": "。", "question": "？", "exclamation": "！", "colon": "："}
+_DANDA = {"stop": "।"}
+_MARKS_BY_SCRIPT: dict[str, dict[str, str]] = {
+    **dict.fromkeys(("Hans", "Hant", "Jpan"), _CJK_MARKS),
+    **dict.fromkeys(("Deva", "Beng", "Guru", "Orya"), _DANDA),
+    **{script: {"stop": ""} for script in ("Thai", "Laoo")},
+    "Arab": {"question": "؟"},
+    "Armn": {"stop": "։", "question": "", "exclamation": "", "colon": "՝"},
+    "Ethi": {"stop": "።", "colon": "፦"},
+    "Grek": {"question": ";"},
+    "Khmr": {"stop": "។", "colon": "៖"},
+    "Mymr": {"stop": "။"},
+    "Tibt": {"stop": "།"},
+}
+_MARKS_BY_LANGUAGE: dict[str, dict[str, str]] = {
+    "fr": {"question": "\u00a0?", "exclamation": "\u00a0!", "colon": "\u00a0:"},
+    "mr": {"stop": "."},
+    "ur": {"stop": "۔"},
+}
+_ENGLISH_MARKS = {"stop": ".", "question": "?", "exclamation": "!", "colon": ":", "ellipsis": "…"}
+_OPENS_QUESTIONS = {"es", "ast"}
+
+# The endings that a noun may take, each with what its dictionary form has in that place.
+_PLURAL_S = (("s", ""), ("es", ""))
+_NOUN_ENDINGS = {
+    "en": (*_PLURAL_S, ("ies", "y")),
+    "de": tuple((ending, "") for ending in ("s", "es", "e", "n", "en", "er", "ern")),
+    "nl": (("s", ""), ("en", "")),
+    "fr": (("s", ""), ("x", ""), ("aux", "al")),
+    "it": (("i", "o"), ("i", "e"), ("e", "a")),
+    **dict.fromkeys(("es", "pt", "ca", "gl"), _PLURAL_S),
+}
+# The nouns whose plural is safe to make, and its ending.
+_REGULAR_PLURALS = {
+    "de": {r"\w+e": "n", r"\w+(?:ung|heit|keit|schaft|tion|tät)": "en"},
+    "es": {r"\w+[aeo]": "s"},
+    "fr": {r"\w+[^\Wsxzul]": "s"},
+}
+# Words that two sources may differ in and still have one translation.
+_FILLERS = {"en": frozenset({"a", "an", "the", "please"})}
+
+_ANY_MARK = r"[\p{Sentence_Terminal}:：…⋯៖፦՝།\u037e]"
+_KINDS: dict[str, Ending] = {
+    **dict.fromkeys("?？؟\u037e፧", "question"),
+    **dict.fromkeys("!！", "exclamation"),
+    **dict.fromkeys(":：៖፦՝", "colon"),
+    **dict.fromkeys("…⋯", "ellipsis"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """How one language is written. Get one from `rules_for`."""
+
+    code: str  # the language alone, as in `pt`
+    script: str  # ISO 15924; empty for an unknown language
+    locale: Locale | None  # CLDR's data for the language and its region
+    names_region: bool = False
+
+    @property
+    def is_known(self) -> bool:
+        return self.locale is not None
+
+    @property
+    def is_unspaced(self) -> bool:
+        """Whether its words are written with no spaces between them."""
+        return self.script in _UNSPACED_SCRIPTS
+
+    @property
+    def sentence_gap(self) -> str:
+        """What stands between two sentences of a paragraph."""
+        return "" if self.mark("stop") == "。" else " "
+
+    # Letters
+
+    @cached_property
+    def letter(self) -> regex.Pattern[str]:
+        """A pattern for one letter of its script, or for any letter if that is unknown."""
+        scripts = _COMPOSITE_SCRIPTS.get(self.script, (self.script,))
+        with suppress(regex.error):
+            return regex.compile("[" + "".join(rf"\p{{Script={name}}}" for name in scripts) + "]")
+        return regex.compile(r"\p{L}")
+
+    @property
+    def has_case(self) -> bool:
+        return self.is_known and self.script in _CASED_SCRIPTS
+
+    @property
+    def capitalises_nouns(self) -> bool:
+        return self.code in _CAPITALISED_NOUNS
+
+    def upper(self, text: str) -> str:
+        """Return the text in capitals. Turkish keeps the dot of its i, and Greek drops accents."""
+        if not self.has_case:
+            return text
+        if self.script == "Grek":
+            text = unicodedata.normalize("NFD", text).replace("\u0301", "")
+            return unicodedata.normalize("NFC", text.upper())
+        return (text.replace("i", "İ") if self.code in _DOTTED_I else text).upper()
+
+    def lower(self, text: str) -> str:
+        if self.code in _DOTTED_I:
+            text = text.replace("İ", "i").replace("I", "ı")
+        return text.lower() if self.has_case else text
+
+    def capitalised(self, text: str) -> str:
+        """Return the text with a capital first letter, unless it begins with a name like iOS."""
+        first = regex.match(r"\p{Ll}[\p{Ll}\p{M}]*+(?!\p{Lu})", text)
+        if not (self.has_case and first):
+            return text
+        length = 2 if self.code == "nl" and text.startswith("ij") else 1
+        initial = text[:length]
+        return (initial.upper() if self.script == "Grek" else self.upper(initial)) + text[length:]
+
+    # Sentence marks
+
+    def mark(self, ending: Ending) -> str:
+        """Return the mark for this kind of ending, with any space that goes before it."""
+        own = _MARKS_BY_SCRIPT.get(self.script, {}) | _MARKS_BY_LANGUAGE.get(self.code, {})
+        return (_ENGLISH_MARKS | own).get(ending, "")
+
+    @property
+    def opens_questions(self) -> bool:
+        """Whether a question or an exclamation also has a mark at its start."""
+        return self.code in _OPENS_QUESTIONS
+
+    def split_ending(self, text: str) -> tuple[str, str]:
+        """Return the words, and the final punctuation with any space before it."""
+        ending = self._ending.search(text)
+        start = ending.start() if ending else len(text)
+        return text[:start], text[start:]
+
+    def ending_of(self, text: str) -> Ending:
+        """Return the kind of punctuation that the text ends in."""
+        marks = self.split_ending(text)[1].strip()
+        if marks.endswith(("..", "。。")):
+            return "ellipsis"
+        if marks.endswith(";"):
+            return "question"
+        return _KINDS.get(marks[-1], "stop") if marks else ""
+
+    @cached_property
+    def _ending(self) -> regex.Pattern[str]:
+        mark = f"(?:{_ANY_MARK}|;)" if self.script == "Grek" else _ANY_MARK
+        return regex.compile(rf"(?r)\s*+{mark}++\Z")  # searched from the end
+
+    # Words
+
+    @cached_property
+    def stop_words(self) -> frozenset[str]:
+        """Its commonest words, in lower case. Empty for a language that stopwords-iso lacks."""
+        import stopwordsiso  # slow to import
+
+        return frozenset(
+            stopwordsiso.stopwords({"nb": "no", "fil": "tl"}.get(self.code, self.code))
+        )
+
+    @property
+    def fillers(self) -> frozenset[str]:
+        """Words that often leave no trace in a translation, such as articles."""
+        return _FILLERS.get(self.code, frozenset())
+
+    @property
+    def noun_endings(self) -> tuple[tuple[str, str], ...] | None:
+        """Each ending of a noun, with what the dictionary form has there. None if not listed."""
+        return _NOUN_ENDINGS.get(self.code)
+
+    def regular_plural(self, noun: str) -> str | None:
+        """Return the noun's plural if its spelling alone decides that."""
+        rules = _REGULAR_PLURALS.get(self.code, {}).items()
+        return next((noun + end for pattern, end in rules if regex.fullmatch(pattern, noun)), None)
+
+
+@lru_cache(maxsize=256)
+def rules_for(code: str) -> Rules:
+    """Return the rules of the language with this code, in any spelling."""
+    tag = parse_code(code)
+    if tag is None:
+        return Rules(short_code(code), "", None)
+    for script, region in ((tag.script, tag.region), (None, tag.region), (tag.script, None)):
+        with suppress(UnknownLocaleError):
+            locale = Locale(tag.language, region, script)
+            return Rules(tag.language, tag.script, locale, bool(tag.region))
+    with suppress(UnknownLocaleError):
+        return Rules(tag.language, tag.script, Locale(tag.language), bool(tag.region))
+    return Rules(tag.language, tag.script, None)

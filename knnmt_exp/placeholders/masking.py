@@ -1,0 +1,76 @@
+"""The one way to hide parts of a text behind numbered marks, and to put them back."""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import count
+from typing import NamedTuple
+
+# An inline tag of any format. Each opening, closing or lone one is numbered in the source's order.
+INLINE_TAG = re.compile(r"⟦(\d{1,9})⟧")
+
+
+def inline_tag(number: int) -> str:
+    return f"⟦{number}⟧"
+
+
+class Span(NamedTuple):
+    """A stretch of a text, and what takes its place."""
+
+    start: int
+    end: int
+    text: str
+
+
+class LostMarkError(ValueError):
+    """A translation lacks a mark, or has one twice."""
+
+
+class Masks:
+    """What has been hidden of one text. By default the marks are inline tags."""
+
+    def __init__(self, text: str = "", style: str = "⟦{}⟧") -> None:
+        """`style` makes a mark of a number. No mark is used that `text` already has."""
+        self.hidden: dict[str, str] = {}  # by mark
+        self._any_mark = re.compile(r"\d++".join(map(re.escape, style.split("{}"))))
+        taken = set(self._any_mark.findall(text))
+        self._unused = (mark for n in count(1) if (mark := style.format(n)) not in taken)
+
+    def hide(self, part: str) -> str:
+        """Return a new mark that stands for this part."""
+        mark = next(self._unused)
+        self.hidden[mark] = part
+        return mark
+
+    def hide_matches(self, pattern: re.Pattern[str], text: str) -> str:
+        """Return the text with a mark in the place of each match."""
+        return pattern.sub(lambda match: self.hide(match[0]), text)
+
+    def split(self, translation: str) -> list[str]:
+        """Return the text between the marks and the marks, in turn. Text comes first and last.
+
+        Raises LostMarkError unless each mark is there exactly once.
+        """
+        pieces, done = [], 0
+        for mark in self._any_mark.finditer(translation):
+            if mark[0] in self.hidden:
+                pieces += [translation[done : mark.start()], mark[0]]
+                done = mark.end()
+        if sorted(pieces[1::2]) != sorted(self.hidden):
+            raise LostMarkError("a placeholder did not survive")
+        return [*pieces, translation[done:]]
+
+    def restore(self, translation: str, escape: Callable[[str], str] = str) -> str:
+        """Return the translation with each part back in its place, and the rest escaped."""
+        pieces = self.split(translation)
+        pieces[::2] = map(escape, pieces[::2])
+        pieces[1::2] = map(self.hidden.__getitem__, pieces[1::2])
+        return "".join(pieces)
+
+
+def replaced(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
+    """Return the text with each span replaced. The spans are in order, and do not overlap."""
+    pieces, done = [], 0
+    for start, end, new in changes:
+        pieces += [text[done:start], new]
+        done = end
+    return "".join([*pieces, text[done:]])
