@@ -2,81 +2,19 @@
 
 import re
 import time
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knnmt_exp.decoding.translator import Translation
-from knnmt_exp.engine.checks import Severity, problem_of
-from knnmt_exp.engine.drafting import Drafter
-from knnmt_exp.engine.glossary import Glossary
-from knnmt_exp.engine.segments import SegmentTranslator
-from knnmt_exp.engine.spelling import Spelling
-from knnmt_exp.engine.typography import Typography
+from knnmt_exp.engine.checks import Checker
+from knnmt_exp.engine.issues import Severity
 from knnmt_exp.formats import Reading, read_document
-from knnmt_exp.formats.pair import Pair, Segment, gist
-from knnmt_exp.memory.texts import Edited
+from knnmt_exp.formats.pair import Pair, Segment
+from knnmt_exp.language.rules import LanguagePair
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 from tests.memories import saved
-
-LACKING = "{}<§Ö"
-
-
-class GappedTokenizer:
-    cannot_read = cannot_write = LACKING.count
-    raw = SimpleNamespace(get_vocab=lambda: ["▁files", "▁geöffnet"])
-
-
-WORDS = {"file": "Datei", "files": "Dateien", "open": f"{UNKNOWN}ffne", "save": "sichere"}
-
-
-def german(text):
-    """Every word of two letters or more changes, and any spacing collapses."""
-
-    def word(match):
-        return WORDS.get(match[0].lower(), match[0][::-1].lower())
-
-    return " ".join(re.sub(r"(?<![%\w])[A-Za-z]{2,}\b", word, text).split())
-
-
-@dataclass(frozen=True)
-class Scripted:
-    """Applies a rule to what a tokenizer with gaps would let it see."""
-
-    retrieval: Any  # the rule with the memory
-    alone: Any
-    cut_short: bool = False
-
-    def translate(self, lines, mark_unknown):
-        seen = (line.translate(dict.fromkeys(map(ord, LACKING), UNKNOWN)) for line in lines)
-        return [Translation((self.retrieval or self.alone)(line), self.cut_short) for line in seen]
-
-
-def translator(
-    rule=german, pairs=(("Open it", "Öffne es"),), alone=None, terms=(), tgt="de", **options
-):
-    stored = [Pair(*pair) for pair in pairs]
-    drafter = Drafter(
-        Scripted(rule, alone or rule, **options),
-        Spelling(GappedTokenizer(), map(Edited, stored)),
-        lambda *_: stored,
-        tgt,
-        Glossary((Pair(*term) for term in terms), "en", tgt),
-        Typography(stored),
-    )
-    return SegmentTranslator(
-        drafter, lambda text: [p for p in stored if gist(p.source) == gist(text)], "en"
-    )
-
-
-def outcome(source, *arguments, **options):
-    segment = Segment(source) if isinstance(source, str) else source
-    return translator(*arguments, **options).translate([segment])[0]
-
+from tests.scripted import german, outcome, translator
 
 KEPT = [
     *("%s", "%(name)s", "%1$d", "%.2f%%", "%1", "%n", "%<PRIu64>", "{0}", "{name:>3}", "{{x}}"),
@@ -168,7 +106,7 @@ def test_the_model_sees_whole_sentences_and_the_lines_stay(source, sentences):
         ("%s has %d", "%d hat %s", Severity.FAULT, "placeholder"),
         ("ten percent of %s", "zehn % von %s", Severity.FAULT, "placeholder"),
         ("Use --fast", "Nimm --schnell", Severity.FAULT, "option --fast"),
-        ("Read the help", "Lies www.example.org", Severity.FAULT, "invented www"),
+        ("Read the help", "Lies www.example.org", Severity.FAULT, "lacks www"),
         ("Buy Foo™", "Kaufe FooTM", Severity.FAULT, "sign ™"),
         ("ok", "- (EN) Herr Präsident!", Severity.FAULT, "invented"),
         ("Stop it. Then wait for all of us.", "Halte es an und warte.", Severity.DOUBT, "missing"),
@@ -197,8 +135,8 @@ def test_the_model_sees_whole_sentences_and_the_lines_stay(source, sentences):
     ],
 )
 def test_a_draft_is_checked_against_its_source(source, draft, severity, reason):
-    found = problem_of(source, draft)
-    assert found.severity == severity and reason in found.reason
+    issue = Checker(LanguagePair.of("en", "de")).worst_issue(source, draft)
+    assert issue.severity == severity and reason in issue.message
 
 
 @pytest.mark.parametrize("source", ["Turn 3 left", "Turn 2 right"])
@@ -222,7 +160,7 @@ def test_what_no_attempt_keeps_in_place_is_drafted_in_pieces_and_flagged():
         ("file", lambda _: f"{UNKNOWN}bersicht", f"“{UNKNOWN}bersicht”"),
         ("file", lambda _: "", "finish"),
         ("We keep all the files.", str, "source language"),
-        pytest.param("a file " * 50, lambda _: "Datei", "dropped", id="abridged"),
+        pytest.param("a file " * 50, lambda _: "Datei", "missing", id="abridged"),
         ("{n, plural, one {# file}", german, "ICU"),
     ],
 )
@@ -303,13 +241,13 @@ def test_an_exact_match_takes_on_the_source_s_tags_accelerator_and_ending(pair, 
     assert (text if origin == "memory" else None) == expected
 
 
-def test_of_several_matches_the_context_the_slot_and_then_the_date_decide():
+def test_of_several_matches_the_context_the_slot_and_then_the_order_decide():
     pairs = [
         ("Fish", "Angeln", "verb"),
         ("Fish", "Fisch", "", 0),
         ("Fish", "Fische", "", 1),
-        ("Fish", "neu", "", None, "2025"),
-        ("Fish", "alt", "", None, "2019"),
+        ("Fish", "alt"),
+        ("Fish", "neu"),
     ]
     asked = [
         Segment("Fish", "verb"),

@@ -1,184 +1,221 @@
-"""What can be told about a draft without knowing its language."""
+"""Checking a translation against its source. Drafts and exact matches pass the same checks."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from enum import IntEnum
-from functools import cache
-from itertools import pairwise
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from itertools import chain
 
+import regex
+
+from knnmt_exp.engine.issues import Issue, Severity, worst
+from knnmt_exp.engine.markup_checks import markup_issues
+from knnmt_exp.engine.vocabulary import Vocabulary, plain_words
 from knnmt_exp.formats.pair import Pair
-from knnmt_exp.placeholders.grammar import (
-    ADDRESS,
-    LONG_OPTION,
-    PLACEHOLDER,
-    PROTECTED,
-    TAG,
-    same_placeholders,
+from knnmt_exp.language import cldr
+from knnmt_exp.language.identification import other_language
+from knnmt_exp.language.numbers import Comparison, ambiguous_date
+from knnmt_exp.language.rules import LanguagePair, length_in_letters, words_in
+from knnmt_exp.language.units import lost_units
+from knnmt_exp.placeholders.grammar import COUNT, PLACEHOLDER, PROTECTED, has_words, running_text
+
+LIST_LENGTH = 5  # commas, from which a sentence counts as a list
+_DIGIT = regex.compile(r"\d")
+_PERCENT_FIRST = regex.compile(r"%(\d++(?:[.,]\d++)?)(?![$a-zA-Z.])|%(\d++)(?=\.(?!\w))")
+_SIGN = regex.compile(r"[\p{No}\p{So}\p{Sc}\p{Sm}]")
+_COMMA = regex.compile(r"[,;،؛、，；፣]")
+_SENTENCE_BREAK = regex.compile(
+    r"(?<=\w\w|[^\w\s.])(?:[.!?]\s++[\p{Pi}\p{Pf}„\"'¿¡]?[\p{Lu}\p{Lo}%]"
+    r"|(?![.!?])\p{Sentence_Terminal}\W{0,3}\w)"
 )
-
-NUMBER = re.compile(r"(?:(?<![^\s(])[-−])?\d++(?:[.,:]\d++|[ \u00a0\u202f]\d{3}(?!\d))*+")
-_THOUSANDS = re.compile(r"[., \u00a0\u202f](?=\d{3}(?!\d))")
-# Symbols that are the same in most languages. Some write the byte as o.
-UNIT = re.compile(
-    r"(?<=\d)[ \u00a0\u202f-]?(%|°[CF]|[kKMGTPE]i?[Bo]|[kMG]?(?:Hz|Wh?|Pa)|[mk]?[VA]h?|[mµμnck]m"
-    r"|m[gLl]|[µμk]g|mcg|Nm|[mµμn]s|lbs?|oz|ft|psi|bar|mph|rpm|dB|px|[gm])(?![\w'’])"
-)
-_COUNT_IN_COMPOUND = re.compile(r"(?:%(?:\d\$|\(\w++\))?[lz]*+[dun]|\{(?:n|count)\}++)[- ]?-\w")
-_ARTICLES = {"a", "an", "the", "please"}
+_LOWER_CASE_RUN = regex.compile(r"(?<![\w-])\p{Ll}++(?: \p{Ll}++\b)++")
+_COUNT_BEFORE_WORD = regex.compile(rf"(?:{COUNT.pattern}) \p{{L}}")
+_COUNT_AT_END = regex.compile(rf"\p{{Cased}} (?:{COUNT.pattern})\W?\Z")
+_DOUBLED_WORD = regex.compile(r"(?<![\w=-])(\p{Cased}\p{Ll}++) \1(?![\w-])")
 
 
-class Severity(IntEnum):
-    NONE = 0
-    REMARK = 1  # the draft is flagged
-    DOUBT = 2  # likewise, unless another attempt does better
-    TERM = 3  # likewise, though any other doubt is preferred to it
-    FAULT = 4  # the draft is not used
+@dataclass(frozen=True)
+class Checker:
+    """The checks for one pair of languages. They do not know what words mean."""
 
+    languages: LanguagePair
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
-class Problem(NamedTuple):
-    severity: Severity = Severity.NONE
-    reason: str = ""
+    def worst_issue(self, source: str, translation: str) -> Issue:
+        return worst(self.issues(source, translation))
 
-
-def problem_of(source: str, draft: str) -> Problem:
-    """The worst."""
-    if reason := next(_faults(source, draft), ""):
-        return Problem(Severity.FAULT, reason)
-    if (words := words_of(source)) == words_of(draft):  # as one word may well be
-        return Problem(
-            Severity.DOUBT if len(words) > 1 else Severity.REMARK, "it is the same as its source"
+    def issues(self, source: str, translation: str) -> Iterator[Issue]:
+        source, translation = with_percent_last(source, translation)
+        return chain(
+            markup_issues(source, translation, keeps_names=self.languages.target.script == "Latn"),
+            self.number_issues(source, translation),
+            self._unit_and_sign_issues(source, translation),
+            self.language_issues(source, translation),
+            self.length_issues(source, translation),
+            self._wording_issues(source, translation),
         )
-    if reason := next(_doubts(source, draft), ""):
-        return Problem(Severity.DOUBT, reason)
-    left = [" ".join(run) for run in _runs(source, 2) & _runs(draft, 2) if min(map(len, run)) > 3]
-    return Problem(Severity.REMARK, f"“{min(left)}” is as in the source") if left else Problem()
+
+    def number_issues(self, source: str, translation: str) -> Iterator[Issue]:
+        if not _DIGIT.search(source + translation):
+            return
+        texts = [_without_arguments(text) for text in with_percent_last(source, translation)]
+        is_lost, is_added = Comparison(texts[0], texts[1], self.languages).differences()
+        if is_lost and is_added:
+            yield Issue(Severity.FAULT, "number", "a number changed")
+        elif is_lost or is_added:
+            message = "a number is missing" if is_lost else "a number was added"
+            yield Issue(Severity.FAULT, "count_of_numbers", message)
+        if date := ambiguous_date(texts[0], self.languages.source):
+            mend = "name a region in data.src, as in en-US or en-GB"
+            yield Issue(Severity.REMARK, "date", f"{date} was read month first ({mend})")
+
+    def _unit_and_sign_issues(self, source: str, translation: str) -> Iterator[Issue]:
+        source_rules, target_rules = self.languages
+        source, translation = (PLACEHOLDER.sub("0", text) for text in (source, translation))
+        if lost_units(source, translation, target_rules):
+            yield Issue(Severity.FAULT, "unit", "a unit changed")
+        for unit in lost_units(translation, source, source_rules):
+            yield Issue(Severity.FAULT, "unit", f"the source lacks the unit {unit}")
+        for sign in _signs(source) - _signs(translation):
+            kind = unicodedata.category(sign)
+            if not (
+                kind == "Sc" and cldr.words_for_currency(sign, target_rules).search(translation)
+            ):
+                # A sign such as + or < may rightly have become words.
+                severity = Severity.DOUBT if kind == "Sm" else Severity.FAULT
+                yield Issue(severity, "sign", f"the sign {sign} did not survive")
+
+    def language_issues(self, source: str, translation: str) -> Iterator[Issue]:
+        """Yield an issue if the translation is in the source's language, or in a third one."""
+        source_text, text = running_text(source), running_text(translation)
+        if plain_words(source) == plain_words(translation):
+            yield from self._copy_issues(source, translation)
+            return
+        copied = set(words_in(source_text.casefold()))
+        own_words = " ".join(word for word in words_in(text) if word.casefold() not in copied)
+        if language := other_language(own_words, self.languages.target):
+            yield Issue(Severity.FAULT, "language", f"it seems to be in {language}")
+        if len(copied.intersection(words_in(text))) < 2:
+            return
+        for run in sorted(_runs(source, 3) & _runs(translation, 3)):
+            if any(map(self._is_source_word, run)):
+                yield Issue(Severity.DOUBT, "copy", "some of it is still in the source language")
+        for run in sorted(_runs(source, 2) & _runs(translation, 2)):
+            if min(map(len, run)) > 3 and all(map(self._is_source_word, run)):
+                yield Issue(Severity.REMARK, "copy", f"“{' '.join(run)}” is as in the source")
+
+    def _copy_issues(self, source: str, translation: str) -> Iterator[Issue]:
+        """Names and loan words may well stay, so a copy needs a sign that it is neither."""
+        words, runs = plain_words(source), _runs(source, 2) & _runs(translation, 2)
+        known = [word for word in words if self._is_source_word(word)]
+        message = "it is the same as its source"
+        if len(words) > 3 and runs and known:
+            yield Issue(Severity.FAULT, "copy", "it is still in the source language")
+        elif len(words) > 1 and (runs or 2 * len(known) > len(words)):
+            yield Issue(Severity.DOUBT, "copy", message)
+        elif len(words) == 1 and self._is_translated_elsewhere(words[0]) and not source.isupper():
+            yield Issue(Severity.REMARK, "copy", message)
+        elif any(map(self._is_no_name, words_in(running_text(translation)))):
+            yield Issue(Severity.DOUBT, "copy", message)
+
+    def _is_translated_elsewhere(self, word: str) -> bool:
+        """The lists of stop words have loans such as "homepage", so alone they prove too little."""
+        source, target = self.languages
+        has_evidence = self.vocabulary.in_sources(word) or source.script != target.script
+        return len(word) > 2 and has_evidence and self._is_source_word(word)
+
+    def _is_no_name(self, word: str) -> bool:
+        return len(word) > 5 and word.islower() and not self.vocabulary.in_targets(word)
+
+    def _is_source_word(self, word: str) -> bool:
+        """Return whether the word belongs to the source language and not to the target's."""
+        source, target = self.languages
+        if word in target.stop_words or self.vocabulary.in_targets(word):
+            return False
+        return word in source.stop_words or self.vocabulary.in_sources(word)
+
+    def length_issues(self, source: str, translation: str) -> Iterator[Issue]:
+        wanted, given = length_in_letters(source), length_in_letters(translation)
+        breaks, given_breaks = (len(_SENTENCE_BREAK.findall(t)) for t in (source, translation))
+        if wanted > 4 * given + 20 or (
+            has_words(source) and not words_in(running_text(translation))
+        ):
+            yield Issue(Severity.FAULT, "dropped", "most of it is missing")
+        # Models that were trained on Europarl begin a speech with a code such as (DE).
+        is_speech = regex.match(r"\W*\([A-Z]{2}\)", translation) and "(" not in source
+        if given > 3 * wanted + 20 or is_speech:
+            yield Issue(Severity.FAULT, "invented", "most of it is invented")
+        has_stops = bool(self.languages.target.mark("stop"))
+        lost_sentence = breaks > given_breaks and has_stops and given < 1.1 * wanted
+        if (
+            wanted > 1.6 * given + 10
+            or lost_sentence
+            or (has_stops and _lost_items(source, translation))
+        ):
+            yield Issue(Severity.DOUBT, "dropped", "some of it may be missing")
+        if given > (1.4 if given_breaks > breaks else 2) * wanted + 15:
+            yield Issue(Severity.DOUBT, "invented", "some of it may be invented")
+
+    def _wording_issues(self, source: str, translation: str) -> Iterator[Issue]:
+        doubled = {word.lower() for word in _DOUBLED_WORD.findall(translation)}
+        if doubled - self.languages.target.doubled_words and not _DOUBLED_WORD.search(source):
+            yield Issue(Severity.DOUBT, "repeat", "it repeats a word")
+        is_label = _COUNT_AT_END.search(translation) and not self.languages.target.joins_words
+        if is_label and _COUNT_BEFORE_WORD.match(source):
+            yield Issue(Severity.DOUBT, "count", "its count reads as a label's number")
+
+    def echoes(self, source: str, draft: str, similar: Iterable[Pair]) -> bool:
+        """Return whether the draft is a stored translation whose source says something else."""
+        fillers, words = self.languages.source.fillers, plain_words(draft)
+        twins = [
+            set(plain_words(pair.source)) - fillers
+            for pair in similar
+            if plain_words(pair.target) == words
+        ]
+        return bool(twins) and set(plain_words(source)) - fillers not in twins
 
 
-def _faults(source: str, draft: str) -> Iterator[str]:
-    if not same_placeholders(source, draft) or _strays(draft) - _strays(source):
-        yield "a placeholder did not survive"
-    ours, theirs = (
-        Counter((m.lastgroup, m[0]) for m in PROTECTED.finditer(t)) for t in (source, draft)
+def with_percent_last(source: str, translation: str) -> tuple[str, str]:
+    """Return both with Turkish's %50 as 50% where the other has that, lest it be an argument."""
+
+    def turned(text: str, other: str) -> str:
+        if "%" not in text:
+            return text
+        percentages = {
+            n.replace(",", ".") for n in regex.findall(r"(?<![\d.,%])([\d.,]++)\s?%", other)
+        }
+        return _PERCENT_FIRST.sub(
+            lambda m: f"{m[0][1:]}%" if m[0][1:].replace(",", ".") in percentages else m[0], text
+        )
+
+    return turned(source, translation), turned(translation, source)
+
+
+def _without_arguments(text: str) -> str:
+    """$2 stays, since it may be a price."""
+    return PLACEHOLDER.sub(
+        lambda match: match[0] if match[0][1:].isdigit() and match[0][0] == "$" else " ", text
     )
-    for kind, part in ours - theirs:
-        yield f"the {kind or 'placeholder'} {part} did not survive"
-    for _, part in theirs - ours:
-        if re.fullmatch(rf"{ADDRESS}|{LONG_OPTION}|-[a-zA-Z]|/\w++/.*", part):
-            yield f"the model invented {part}"
-    words, drafted = (PLACEHOLDER.sub(" ", text) for text in (source, draft))
-    if _numbers(words) != _numbers(drafted):
-        yield "a number changed"
-    units, their_units = (_units(PLACEHOLDER.sub("0", text)) for text in (source, draft))
-    if units - their_units:
-        yield "a unit changed"
-    for sign in _signs(words) - _signs(drafted):
-        yield f"the sign {sign} did not survive"
-    if _size(source) > 4 * _size(draft) + 20 or not any(map(str.isalpha, drafted)):
-        yield "the model dropped most of it"
-    if _size(draft) > 3 * _size(source) + 20 or (
-        re.match(r"\W*\([A-Z]{2}\)", draft) and "(" not in source
-    ):
-        yield "the model invented text"
-
-
-def _doubts(source: str, draft: str) -> Iterator[str]:
-    if _runs(source, 3) & _runs(draft, 3):
-        yield "some of it is still in the source language"
-    stops = [len(re.findall(r"\w\w[.!?]\W*\s\W*[A-Z]", text)) for text in (source, draft)]
-    if _size(source) > 1.6 * _size(draft) + 10 or stops[0] > stops[1]:
-        yield "some of it may be missing"
-    if _size(draft) > (1.4 if stops[1] > stops[0] else 2) * _size(source) + 15:
-        yield "some of it may be invented"
-    ours, theirs = _spans(source), _spans(draft)
-    shrunk = (_size(a) > 2.5 * _size(b) + 2 for a, b in zip(ours, theirs, strict=False))
-    if list(map(bool, ours)) != list(map(bool, theirs)) or any(shrunk):
-        yield "its tags may be misplaced"
-    if any(span.islower() and len(span) > 3 for span in set(ours) & set(theirs)):
-        yield "the text inside a tag is still in the source language"
-    if len(_COUNT_IN_COMPOUND.findall(draft)) > len(_COUNT_IN_COMPOUND.findall(source)):
-        yield "a count became part of a compound"
-    for check, reason in (
-        ("brackets", "its brackets differ"),
-        ("doublewords", "it repeats a word"),
-    ):
-        if not _passes(check, source, draft) and _passes(check, source, source):
-            yield reason
-
-
-def echoes(source: str, draft: str, similar: Iterable[Pair]) -> bool:
-    """Whether the draft has just the words of a stored translation whose source says otherwise."""
-    said, drafted = set(words_of(source)) - _ARTICLES, words_of(draft)
-    twins = [set(words_of(p.source)) - _ARTICLES for p in similar if words_of(p.target) == drafted]
-    return bool(twins) and said not in twins
-
-
-def words_of(text: str) -> list[str]:
-    bare = PROTECTED.sub(" ", re.sub(r"[&_](?=\w)", "", text) if len(text) < 80 else text)
-    return re.findall(r"[^\W\d_]+", bare.casefold())
-
-
-def _strays(text: str) -> Counter[str]:
-    """In a format string, these would be taken for the start of a placeholder."""
-    bare = PLACEHOLDER.sub("", text)
-    return Counter(re.findall(r"[{}⟦⟧%]" if "%" in text and bare != text else r"[{}⟦⟧]", bare))
-
-
-def _numbers(text: str) -> Counter[str]:
-    """Whatever their separators: 1,200.5 is 1.200,5, and 2.5 is not 25."""
-    found = (each.replace("−", "-") for each in NUMBER.findall(text))
-    whole = (each if each.lstrip("-")[0] == "0" else _THOUSANDS.sub("", each) for each in found)
-    return Counter(re.sub("[,:]", ".", each) for each in whole)
-
-
-def _units(text: str) -> Counter[str]:
-    return Counter(
-        re.sub("o$", "B", unit).lower().replace("lbs", "lb") for unit in UNIT.findall(text)
-    )
-
-
-def is_sign(character: str) -> bool:
-    return unicodedata.category(character) in ("No", "So", "Sc", "Sm")
 
 
 def _signs(text: str) -> Counter[str]:
-    return Counter(filter(is_sign, text))
+    """Full-width forms count as the signs that they stand for."""
+    narrow = regex.sub(r"[！-～]", lambda wide: chr(ord(wide[0]) - 0xFEE0), text)
+    return Counter(_SIGN.findall(narrow.replace("->", "→")))
 
 
-def _size(text: str) -> int:
-    """In bytes, which make a character of Chinese count as the few letters that it stands for."""
-    return sum(len(word.encode()) if word > "\u3000" else len(word) for word in text.split())
+def _lost_items(source: str, translation: str) -> bool:
+    """Return whether a list has lost some of its items, by the count of its commas."""
+    wanted, given = (len(_COMMA.findall(running_text(text))) for text in (source, translation))
+    is_dense = wanted >= LIST_LENGTH and len(source) < 30 * wanted
+    return is_dense and given < wanted - 1
 
 
 def _runs(text: str, length: int) -> set[tuple[str, ...]]:
-    """So many words in a row, in lower case and so hardly a name."""
-    runs = re.findall(r"(?<![\w-])[a-z]++(?: [a-z]++\b)++", PROTECTED.sub("\0", text))
+    """Return each run of so many words that are in lower case, and so hardly a name."""
+    runs = _LOWER_CASE_RUN.findall(PROTECTED.sub("\0", text))
     return {
-        tuple(run[n : n + length])
+        tuple(run[start : start + length])
         for run in map(str.split, runs)
-        for n in range(len(run) - length + 1)
+        for start in range(len(run) - length + 1)
     }
-
-
-def _spans(text: str) -> list[str]:
-    """The words between each two tags in a row."""
-    tags = pairwise(re.finditer(TAG, text))
-    return [
-        " ".join(re.findall(r"\w+", PROTECTED.sub("0", text[a.end() : b.start()]))) for a, b in tags
-    ]
-
-
-@cache
-def _toolkit() -> Any:
-    from translate.filters import checks  # slow to import
-
-    return checks
-
-
-def _passes(check: str, source: str, draft: str) -> bool:
-    with suppress(_toolkit().FilterFailure):
-        return bool(getattr(_toolkit().StandardChecker(), check)(source, draft))
-    return False

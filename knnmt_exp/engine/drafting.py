@@ -1,23 +1,29 @@
 """Drafting sentences: each is tried in one way after another, until a draft passes the checks."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import regex
 
 from knnmt_exp.decoding.translator import Translation, Translator
-from knnmt_exp.engine.checks import NUMBER, UNIT, Problem, Severity, echoes, problem_of
-from knnmt_exp.engine.glossary import Glossary, Term, problem_with
-from knnmt_exp.engine.labels import capitalised, split_ending, tidied
-from knnmt_exp.engine.masking import Masked, Part
+from knnmt_exp.engine.attempts import ATTEMPTS, Attempt, ModelInput, Sentence
+from knnmt_exp.engine.checks import Checker
+from knnmt_exp.engine.glossary import Glossary, Term
+from knnmt_exp.engine.issues import Issue, Severity, worst
+from knnmt_exp.engine.markup_checks import LOST_PLACEHOLDER
+from knnmt_exp.engine.repairs import Liberty, repaired, with_local_numbers
 from knnmt_exp.engine.spelling import Spelling
 from knnmt_exp.engine.typography import QUOTES, Typography
 from knnmt_exp.formats.pair import Pair
+from knnmt_exp.language.rules import LanguagePair
 from knnmt_exp.nmt.tokenizer import UNKNOWN
-from knnmt_exp.placeholders.grammar import PROTECTED, STAND_IN, has_words, outside
-from knnmt_exp.placeholders.masking import replaced
+from knnmt_exp.placeholders.grammar import blanked, has_words
+from knnmt_exp.placeholders.masking import LostMarkError, Span, replaced
 
-_QUANTITY = re.compile(rf"(?<!\w){NUMBER.pattern}(?:{UNIT.pattern})?(?!\w)")
+_BETWEEN_PROTECTED = regex.compile(r"\p{L}[^\0]*[\p{L}\p{M}]")
+_IN_PIECES = Issue(Severity.DOUBT, "pieces", "it was translated in pieces")
+_ECHO = Issue(Severity.DOUBT, "echo", "it is the stored translation of a different source")
 
 Decode = Callable[[Translator, Sequence[str]], list[Translation]]
 
@@ -26,35 +32,13 @@ def decode_now(translator: Translator, lines: Sequence[str]) -> list[Translation
     return translator.translate(lines, mark_unknown=True)
 
 
-class Attempt(NamedTuple):
-    remembers: bool
-    hidden: tuple[re.Pattern[str], ...]
-    mark: str = "X{}"
-    terms: Literal["left", "hinted", "written in", "hidden"] = "written in"
-    as_sentence: bool = False  # on a bare word or fragment, a model may loop or only copy
-
-
-ATTEMPTS = (
-    Attempt(True, (STAND_IN,), terms="left"),  # as the memory has its text
-    Attempt(True, (STAND_IN,), terms="hinted"),
-    Attempt(True, (STAND_IN,)),
-    Attempt(True, (PROTECTED,)),
-    Attempt(True, (PROTECTED, _QUANTITY)),
-    Attempt(True, (PROTECTED,), "70{}"),
-    Attempt(True, (PROTECTED,), as_sentence=True),
-    Attempt(False, (STAND_IN,)),
-    Attempt(False, (PROTECTED,)),
-    Attempt(False, (PROTECTED,), as_sentence=True),
-    Attempt(True, (PROTECTED,), terms="hidden"),
-    Attempt(False, (PROTECTED, _QUANTITY), "[{}]", "hidden"),
-    Attempt(False, (PROTECTED, _QUANTITY), "X{}", "hidden"),
-    Attempt(False, (PROTECTED,), "70{}", "hidden"),
-)
-
-
 class Draft(NamedTuple):
     text: str
-    problem: Problem
+    issue: Issue  # its worst
+
+    @property
+    def has_failed(self) -> bool:
+        return self.issue.severity == Severity.FAULT
 
 
 @dataclass(frozen=True)
@@ -62,103 +46,106 @@ class Drafter:
     translator: Translator
     spelling: Spelling
     near: Callable[[str, str], Iterable[Pair]]  # the stored pairs like a source or its draft
-    language: str  # of the drafts
-    glossary: Glossary = field(default_factory=Glossary)
-    typography: Typography = field(default_factory=Typography)
+    checker: Checker
+    glossary: Glossary
+    typography: Typography
     allows_gaps: bool = False  # whether a draft may have U+FFFD for a character
     decode: Decode = decode_now  # a server's waits for other callers' lines
 
-    def drafts(self, sentences: Sequence[str]) -> dict[str, Draft]:
-        """The best for each. At last, the words between protected parts are drafted alone."""
+    @property
+    def languages(self) -> LanguagePair:
+        return self.checker.languages
+
+    def drafts(self, sentences: Sequence[Sentence]) -> dict[Sentence, Draft]:
+        """Return the best draft of each sentence.
+
+        Where every attempt fails, the words between its protected parts are drafted alone.
+        """
         best = self._attempted(sentences)
-        failed = [each for each in best if best[each].problem.severity == Severity.FAULT]
-        pieces: list[str] = []
-        for sentence in failed:
-            _in_pieces(sentence, lambda piece: pieces.append(piece) or piece)  # type: ignore[func-returns-value]
+        failed = {s: _pieces_of(s.text) for s, draft in best.items() if draft.has_failed}
+        pieces = [Sentence(piece.text) for spans in failed.values() for piece in spans]
         drafted = self._attempted([piece for piece in pieces if piece not in best]) | best
-        for sentence in failed:
-            text = _in_pieces(sentence, lambda piece: _text(drafted[piece]))
-            if "\0" not in text and problem_of(sentence, text).severity < Severity.FAULT:
-                best[sentence] = Draft(text, Problem(Severity.DOUBT, "it was translated in pieces"))
+        for sentence, spans in failed.items():
+            drafts = [drafted[Sentence(piece.text)] for piece in spans]
+            changes = (s._replace(text=d.text) for s, d in zip(spans, drafts, strict=True))
+            text = replaced(sentence.text, changes)
+            text = with_local_numbers(sentence.text, text, self.languages)
+            whole = Draft(text, self.checker.worst_issue(sentence.text, text))
+            if not any(draft.has_failed for draft in (whole, *drafts)):
+                best[sentence] = Draft(text, _IN_PIECES)
         return best
 
-    def _attempted(self, sentences: Sequence[str]) -> dict[str, Draft]:
-        best: dict[str, Draft] = {}
-        terms = {sentence: self.glossary.terms_in(sentence) for sentence in sentences}
-        tried: set[tuple[str, str, bool]] = set()
+    def _attempted(self, sentences: Sequence[Sentence]) -> dict[Sentence, Draft]:
+        best: dict[Sentence, Draft] = {}
+        terms = {sentence: self.glossary.terms_in(sentence.text) for sentence in sentences}
+        tried: set[tuple[Sentence, str, bool]] = set()
         waiting = list(terms)
+        without_retrieval = replace(self.translator, retrieval=None)
         for attempt in ATTEMPTS:
-            translator = (
-                self.translator if attempt.remembers else replace(self.translator, retrieval=None)
-            )
-            shown = {each: self._shown(each, terms[each], attempt) for each in waiting}
-            keys = {each: (each, shown[each].text, not translator.retrieval) for each in waiting}
-            fresh = [each for each in waiting if keys[each] not in tried]
-            tried.update(keys.values())
-            found = self.decode(translator, [shown[each].text for each in fresh]) if fresh else []
-            for sentence, translation in zip(fresh, found, strict=True):
-                draft = self._checked(sentence, shown[sentence], translation)
-                if draft.problem.severity < Severity.TERM:
-                    draft = self._judged(sentence, draft, terms[sentence], attempt.remembers)
-                best[sentence] = min(
-                    best.get(sentence, draft), draft, key=lambda d: d.problem.severity
+            translator = self.translator if attempt.retrieves else without_retrieval
+            inputs = {}
+            for sentence in waiting:
+                shown = ModelInput.of(
+                    sentence, terms[sentence], attempt, self.languages, self.spelling
                 )
-            waiting = [each for each in waiting if best[each].problem.severity > Severity.REMARK]
+                if (key := (sentence, shown.text, not translator.retrieval)) not in tried:
+                    tried.add(key)
+                    inputs[sentence] = shown
+            lines = [shown.text for shown in inputs.values()]
+            translations = self.decode(translator, lines) if lines else []
+            for (sentence, shown), translation in zip(inputs.items(), translations, strict=True):
+                draft = self._checked(sentence.text, shown, translation, attempt)
+                if not draft.has_failed:
+                    draft = self._judged(sentence.text, draft, terms[sentence], attempt.retrieves)
+                if sentence not in best or draft.issue.severity < best[sentence].issue.severity:
+                    best[sentence] = draft
+            waiting = [s for s in waiting if best[s].issue.severity > Severity.REMARK]
         return best
 
-    def _shown(self, sentence: str, terms: list[Term], attempt: Attempt) -> Masked:
-        """A model copies a word that is already in the target language, and fits the rest to it."""
-        forms = [
-            Part(t.start, t.end, t.hint if attempt.terms == "hinted" else t.form) for t in terms
-        ]
-        parts = forms if attempt.terms == "hidden" else []
-        if attempt.terms in ("hinted", "written in"):
-            sentence = replaced(sentence, forms)
-        if attempt.as_sentence:
-            sentence = capitalised(split_ending(sentence)[0]) + ("?" if "?" in sentence else ".")
-        patterns = attempt.hidden
-        if PROTECTED in patterns and (lacking := self.spelling.damaged_words(sentence)):
-            patterns += (lacking,)
-        parts += [Part(*m.span(), m[0]) for pattern in patterns for m in pattern.finditer(sentence)]
-        return Masked.of(sentence, parts, attempt.mark)
+    def _checked(
+        self, source: str, shown: ModelInput, translation: Translation, attempt: Attempt
+    ) -> Draft:
+        """Return the translation as a draft: restored, repaired and checked against its source."""
 
-    def _checked(self, source: str, shown: Masked, translation: Translation) -> Draft:
-        def failed(reason: str) -> Draft:
-            return Draft(source, Problem(Severity.FAULT, reason))
+        def failed(code: str, message: str) -> Draft:
+            return Draft(source, Issue(Severity.FAULT, code, message))
+
+        def allows(liberty: Liberty) -> bool:  # not if our own capital or stop caused it
+            return not attempt.as_sentence and self.typography.allows(liberty)
 
         if translation.cut_short or not translation.text:
-            return failed("the model did not finish it")
-        text = shown.restore(self.spelling.restore(translation.text, shown.text))
-        if text is None:
-            return failed("a placeholder did not survive")
-        text = self.typography.applied(source, tidied(source, text, self.language))
-        if lost := (self.spelling.lacking(source) - self.spelling.lacking(text)).keys() - set(
-            QUOTES
-        ):
-            return failed(f"the model cannot write {' '.join(lost)}")
+            return failed("unfinished", "the model did not finish it")
+        spelled, guesses = self.spelling.restore(translation.text, shown.text)
+        try:
+            text = repaired(source, shown.restore(spelled), self.languages, allows)
+        except LostMarkError:
+            return Draft(source, LOST_PLACEHOLDER)
+        text = self.typography.applied(source, text)
+        lacking = self.spelling.lacking(source) - self.spelling.lacking(text)
+        if lost := [c for c in lacking if c not in QUOTES and self._must_survive(c)]:
+            return failed("character", f"the model cannot write {' '.join(lost)}")
         if text.count(UNKNOWN) > source.count(UNKNOWN) and not self.allows_gaps:
             word = next(word for word in text.split() if UNKNOWN in word)
-            return failed(f"the model cannot write a character of “{word}”")
-        return Draft(text, problem_of(source, text))
+            return failed("character", f"the model cannot write a character of “{word}”")
+        guessed = (
+            Issue(Severity.REMARK, "character", f"the first letter of “{word}” is a guess")
+            for word in guesses
+        )
+        return Draft(text, worst([*self.checker.issues(source, text), *guessed]))
 
-    def _judged(self, source: str, draft: Draft, terms: list[Term], remembers: bool) -> Draft:
-        problems = [draft.problem, problem_with(terms, draft.text)]
-        if remembers and echoes(source, draft.text, self.near(source, draft.text)):
-            problems.append(
-                Problem(Severity.DOUBT, "it is the stored translation of a different source")
-            )
-        return Draft(draft.text, max(problems, key=lambda problem: problem.severity))
+    def _must_survive(self, character: str) -> bool:
+        """A letter of another script than the target's is part of a word that is translated."""
+        return not character.isalpha() or bool(self.languages.target.letter.match(character))
 
-
-def _in_pieces(sentence: str, translate: Callable[[str], str]) -> str:
-    def piece(text: str) -> str:
-        words = re.search(r"[^\W\d_].*[^\W\d_]", text)
-        if not words or not has_words(text):
-            return text
-        return text[: words.start()] + translate(words[0]) + text[words.end() :]
-
-    return outside(sentence, piece)
+    def _judged(self, source: str, draft: Draft, terms: list[Term], retrieves: bool) -> Draft:
+        """Return the draft with any worse issue that the glossary or the memory shows."""
+        issues = [draft.issue, self.glossary.issue_with(terms, draft.text)]
+        if retrieves and self.checker.echoes(source, draft.text, self.near(source, draft.text)):
+            issues.append(_ECHO)
+        return Draft(draft.text, worst(issues))
 
 
-def _text(draft: Draft) -> str:
-    return "\0" if draft.problem.severity == Severity.FAULT else draft.text
+def _pieces_of(sentence: str) -> list[Span]:
+    """Return each stretch of words between protected parts."""
+    stretches = _BETWEEN_PROTECTED.finditer(blanked(sentence))
+    return [Span(*match.span(), match[0]) for match in stretches if has_words(match[0])]

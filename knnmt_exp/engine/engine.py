@@ -11,13 +11,17 @@ from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.tokens import tokenise
 from knnmt_exp.decoding.retrieval import Retrieval
 from knnmt_exp.decoding.translator import SearchSettings, Translator
+from knnmt_exp.engine.checks import Checker
 from knnmt_exp.engine.drafting import Decode, Drafter, decode_now
 from knnmt_exp.engine.glossary import Glossary
+from knnmt_exp.engine.matching import Matcher
 from knnmt_exp.engine.provenance import note_on
 from knnmt_exp.engine.segments import SegmentTranslator
 from knnmt_exp.engine.spelling import Spelling
 from knnmt_exp.engine.typography import Typography
-from knnmt_exp.formats.pair import Outcome, Pair, Segment
+from knnmt_exp.engine.vocabulary import Vocabulary
+from knnmt_exp.formats.pair import GlossaryEntry, Outcome, Pair, Segment
+from knnmt_exp.language.rules import LanguagePair
 from knnmt_exp.memory import corrections
 from knnmt_exp.memory.entries import Content
 from knnmt_exp.memory.memory import Memory
@@ -36,12 +40,14 @@ class Engine:
         search: SearchSettings,
         retrieval: Retrieval,
         memory: Memory,
-        terms: Sequence[Pair] = (),
+        terms: Sequence[GlossaryEntry] = (),
     ) -> None:
         self.model, self.memory = model, memory
         self._search, self._retrieval = search, retrieval
-        self._glossary = Glossary(terms, model.direction.src, model.direction.tgt)
-        self._typography = 0, Typography()  # and the count of pairs that it was learned from
+        self.languages = LanguagePair.of(model.direction.src, model.direction.tgt)
+        self._glossary = Glossary(terms, self.languages)
+        self._typography, self._checker = Typography(self.languages), Checker(self.languages)
+        self._learned_from = 0  # the count of pairs behind those two
         self._latest = memory.store, self._drafter_for(memory.store)
 
     @property
@@ -74,8 +80,8 @@ class Engine:
         """`decode` runs the model. With `allows_gaps`, a draft may have U+FFFD."""
         store, drafter = self._snapshot()
         drafter = replace(drafter, decode=decode, allows_gaps=allows_gaps)
-        translator = SegmentTranslator(drafter, store.matches, self.model.direction.src)
-        return translator.translate(segments)
+        matcher = Matcher(store.current, drafter.spelling.is_word, self.languages)
+        return SegmentTranslator(drafter, matcher).translate(segments)
 
     def note(self, segment: Segment, outcome: Outcome) -> str:
         """For a reviewer: where a translation comes from, and any doubt about it."""
@@ -120,17 +126,20 @@ class Engine:
 
     def _drafter_for(self, store: Store) -> Drafter:
         # One correction hardly changes a memory's habits, and must stay quick.
-        if 10 * abs(store.pair_count - self._typography[0]) > self._typography[0]:
-            self._typography = store.pair_count, Typography(store.pairs())
-        translator = Translator(self.model, self._search, self._retrieval.over(store))
-        spelling = Spelling(self.model.tokenizer, store.containing(self.model.tokenizer.unknown))
+        if 10 * abs(store.pair_count - self._learned_from) > self._learned_from:
+            self._learned_from, self._typography = (
+                store.pair_count,
+                Typography(self.languages, store.pairs()),
+            )
+            self._checker = Checker(self.languages, Vocabulary(store.pairs()))
+        tokenizer = self.model.tokenizer
         return Drafter(
-            translator,
-            spelling,
+            Translator(self.model, self._search, self._retrieval.over(store)),
+            Spelling(tokenizer, self.languages.target, store.containing(tokenizer.unknown)),
             partial(_near, store),
-            self.model.direction.tgt,
+            self._checker,
             self._glossary,
-            self._typography[1],
+            self._typography,
         )
 
 

@@ -1,38 +1,45 @@
 """Taking a text apart into sentences, and putting their translations into the same layout."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 
+import regex
 import sentencex
 
-from knnmt_exp.placeholders.grammar import PLACEHOLDER, PROTECTED, TAG, blanked
+from knnmt_exp.language.rules import LanguagePair, Rules, length_in_letters
+from knnmt_exp.placeholders.grammar import PICTURE, PLACEHOLDER, PROTECTED, TAG, blanked
 
-LONG = 300  # characters, past which any stop ends a sentence
-_PICTURE = r"[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\ufe0f\u200d]*+"
-_EDGE = re.compile(rf"(?:\s|{TAG}|{_PICTURE})++")
-_IN_BRACKETS = re.compile(r"<[^\W\d_]{4,}+>")
-_BULLET = re.compile(r"(?:[-*•+–·>#]++|\d++[.)])\s++")
-_GAP = re.compile(r"(?<!\s)(?:\s{2,}+|[\n\r\t\f\v])")
+LONG = 300  # characters, past which any stop ends a sentence, and a list is taken apart
+LONGEST = 1_000  # letters; the model never gets more at once
+LIST_ITEM = 40  # characters, up to which the mean part between commas is an item of a list
+_EDGE = regex.compile(rf"(?:\s|{TAG}|{PICTURE})++")
+_IN_BRACKETS = regex.compile(r"<[^\W\d_]{4,}+>")
+_BULLET = regex.compile(r"(?:[-*•+–·>#]++|\d++[.)])\s++")
+_GAP = regex.compile(r"(?<!\s)(?:\s{2,}+|[\n\r\t\f\v])")
 # Sentence ends that a splitter for prose does not know.
-_OTHER_END = re.compile(
-    rf"<(?:br|hr|/?(?:p|li|div|td|h\d))\s*+/?>|(?<=[.!?])(?:{TAG})\s*+(?=[A-Z])"
-    rf"|(?<=\S)\s(?:{_PICTURE}){{1,9}}+\s(?=[A-Z][a-z])"
+_OTHER_END = regex.compile(
+    rf"<(?:br|hr|/?(?:p|li|div|td|h\d))\s*+/?>|(?<=[.!?])(?:{TAG})\s*+(?=\p{{Lu}})"
+    rf"|(?<=\S)\s{PICTURE}{{1,9}}+\s(?=\p{{Lu}}\p{{Ll}})"
 )
-_ANY_STOP = re.compile(r"(?<=[.!?;:]) ++")
-_NEW_ROW = re.compile(rf"{_BULLET.pattern}|--?\w|\w[\w ]{{0,24}}:(?:\s|$)")
+_ANY_STOP = regex.compile(r"(?<=[\p{Sentence_Terminal};:]) ++|(?<=[。！？；])")
+_COMMA = regex.compile(r"[,،] |[，、]")
+_SPACE = regex.compile(" ")
+_BETWEEN_LETTERS = regex.compile(r"(?<=[^\0])(?=[^\0\p{M}])")
+_NEW_ROW = regex.compile(rf"{_BULLET.pattern}|--?\w|\w[\w ]{{0,24}}:(?:\s|$)")
 # The first column of command-line help.
-_USAGE = re.compile(r"--?[\w?]\S*+(?:[ ,|]++(?:[-<\[{]\S*+|[A-Z][A-Z_\d:.,=-]*+(?![a-z])\S*+))*+")
+_USAGE = regex.compile(
+    r"--?[\w?]\S*+(?:[ ,|]++(?:[-<\[{]\S*+|[A-Z][A-Z_\d:.,=-]*+(?![a-z])\S*+))*+"
+)
 
 
 @dataclass(frozen=True)
 class Layout:
     """The largest pieces that `stored` knows are not taken apart."""
 
-    language: str
+    languages: LanguagePair
     stored: Callable[[str], str | None]
     drafted: Callable[[str, str], str]  # from a sentence, and any option that it describes
 
@@ -46,8 +53,8 @@ class Layout:
         start, end = len(text) - len(text.lstrip()), len(text.rstrip())
         for span in dict.fromkeys([(start, max(start, end)), _core(text)]):
             before, core, after = text[: span[0]], text[span[0] : span[1]], text[span[1] :]
-            if core and (found := self.stored(core)) is not None:
-                return before + found + after
+            if core and (match := self.stored(core)) is not None:
+                return before + match + after
         return before + (core and translate(core)) + after
 
     def _blocks(self, text: str) -> str:
@@ -65,7 +72,7 @@ class Layout:
                 usage = f"{usage} {lines[0]}"[-LONG:].lstrip()
             else:
                 paragraph = self._within(" ".join(lines), partial(self._sentences, usage=usage))
-                wraps = [each for each in breaks if "\n" in each]
+                wraps = [gap for gap in breaks if "\n" in gap]
                 written += [rewrapped(paragraph, lines, wraps), gap]
                 usage = ""
             first = number + 1
@@ -74,24 +81,46 @@ class Layout:
     def _sentences(self, text: str, usage: str) -> str:
         bullet = _BULLET.match(text)
         start = bullet.end() if bullet else 0
-        pieces = [
-            each
-            for piece in _cut(text[start:], _ends(text[start:], self.language))
-            for each in _shortened(piece)
-        ]
-        first = self._within(pieces[0], lambda sentence: self.drafted(sentence, usage))
-        rest = (self._within(piece, lambda each: self.drafted(each, "")) for piece in pieces[1:])
-        return "".join([text[:start], first, *rest])
+        sentences = _cut(text[start:], _ends(text[start:], self.languages.source))[::2]
+        written = [self._sentence(sentences[0], usage)]
+        for sentence in sentences[1:]:
+            written[-1] = self._with_gap(written[-1])
+            written.append(self._sentence(sentence, ""))
+        return "".join([text[:start], *written])
+
+    def _sentence(self, text: str, usage: str) -> str:
+        """Translate one sentence, in several parts if a model would lose some of it."""
+        pieces = _shortened(text)
+        for place, piece in enumerate(pieces):
+            if place % 2 == 0:
+                draft = partial(self._drafted, usage if place == 0 else "")
+                pieces[place] = self._within(piece, draft)
+            elif _COMMA.fullmatch(piece):
+                target = self.languages.target
+                pieces[place] = target.mark("comma") + target.sentence_gap
+        return "".join(pieces)
+
+    def _drafted(self, usage: str, sentence: str) -> str:
+        return self.drafted(sentence, usage)
+
+    def _with_gap(self, sentence: str) -> str:
+        """Chinese and Japanese have no space after a sentence, and other languages have."""
+        source, target = self.languages
+        if source.sentence_gap == target.sentence_gap or not target.is_known:
+            return sentence
+        if not target.sentence_gap:
+            return regex.sub(r"(?<=[。！？]) \Z", "", sentence)
+        return f"{sentence} " if target.ending_of(sentence) else sentence
 
 
 def _core(text: str) -> tuple[int, int]:
     """An inline tag that stands apart from the words may be one of them, as a name is."""
     runs, start, end = list(_EDGE.finditer(text)), 0, len(text)
     if runs and runs[0].start() == 0:
-        apart = re.search(r"⟦\d++⟧ $", runs[0][0])
+        apart = regex.search(r"⟦\d++⟧ $", runs[0][0])
         start = apart.start() if apart else runs[0].end()
     if runs and runs[-1].end() == len(text):
-        apart = re.match(r" ⟦\d++⟧", runs[-1][0])
+        apart = regex.match(r" ⟦\d++⟧", runs[-1][0])
         end = runs[-1].start() + (apart.end() if apart else 0)
     return start, max(start, end)
 
@@ -107,8 +136,10 @@ def _is_column(before: str, gap: str) -> bool:
 
 
 def _is_usage(cell: str, gap: str) -> bool:
-    is_keyword = _is_column(cell, gap) and bool(re.match(r"[a-z][\w-]*+$|--?\w|[\\\[]", cell))
-    is_heading = bool(re.fullmatch(r"\n {4,}", gap) and re.fullmatch(r"[a-z]\w*+|[A-Z_]++", cell))
+    is_keyword = _is_column(cell, gap) and bool(regex.match(r"[a-z][\w-]*+$|--?\w|[\\\[]", cell))
+    is_heading = bool(
+        regex.fullmatch(r"\n {4,}", gap) and regex.fullmatch(r"[a-z]\w*+|[A-Z_]++", cell)
+    )
     return is_keyword or is_heading or bool(_USAGE.fullmatch(cell))
 
 
@@ -134,10 +165,11 @@ def _goes_on(text: str, span: tuple[int, int], following: str, next_gap: str) ->
     return hangs or following[:1].islower() or (len(line) >= 50 and not following[:2].istitle())
 
 
-def _ends(text: str, language: str) -> list[tuple[int, int]]:
-    prose = blanked(text, PROTECTED, "X")
-    found = sentencex.get_sentence_boundaries(language.partition("-")[0], prose)
-    ends = {each["end_index"] for each in found}
+def _ends(text: str, rules: Rules) -> list[tuple[int, int]]:
+    # sentencex panics at some spaces that take several bytes.
+    prose = regex.sub(r"[^\S\n]", " ", blanked(text, PROTECTED, "X"))
+    boundaries = sentencex.get_sentence_boundaries(rules.code, prose)
+    ends = {boundary["end_index"] for boundary in boundaries}
     ends = {
         end for end in ends if prose[end - 1 : end].isspace() or prose[end - 1 : end] > "\u3000"
     }
@@ -146,14 +178,44 @@ def _ends(text: str, language: str) -> list[tuple[int, int]]:
 
 
 def _shortened(sentence: str) -> list[str]:
-    stops = _ANY_STOP.finditer(blanked(sentence)) if len(sentence) > LONG else ()
-    return _cut(sentence, (stop.span() for stop in stops))
+    """Return the parts of a long sentence and the gaps between them, in turn."""
+    if len(sentence) <= LONG:
+        return [sentence]
+    prose = blanked(sentence)
+    stops = [stop.span() for stop in _ANY_STOP.finditer(prose)]
+    gaps: list[tuple[int, int]] = []
+    for (_, start), stop in pairwise([(0, 0), *stops, (len(prose), len(prose))]):
+        gaps += [*_gaps_in_clause(prose, start, stop[0]), stop]
+    return _cut(sentence, gaps[:-1])
+
+
+def _gaps_in_clause(prose: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Return where to cut a long list, or a clause that is longer than `LONGEST`."""
+    commas = [comma.span() for comma in _COMMA.finditer(prose, start, end)]
+    length = length_in_letters(prose[start:end].replace("\0", ""))
+    if end - start > LONG and end - start < LIST_ITEM * len(commas):
+        size = LONG // 2
+    elif length > LONGEST:
+        size = LONG * (end - start) // length
+    else:
+        return []
+    gaps, done = [], start
+    while end - done > size:
+        window = done + size // 3, done + size
+        for pattern in (_COMMA, _SPACE, _BETWEEN_LETTERS):
+            if places := [place.span() for place in pattern.finditer(prose, *window)]:
+                gaps.append(places[-1])
+                break
+        done = places[-1][1] if places else done + size // 2
+    return gaps
 
 
 def rewrapped(text: str, lines: Sequence[str], breaks: Sequence[str]) -> str:
     """Break a translation at its spaces, about where the source's lines broke."""
     spaces = (
-        [match.start() for match in re.finditer(" ", blanked(text, PLACEHOLDER))] if breaks else []
+        [match.start() for match in regex.finditer(" ", blanked(text, PLACEHOLDER))]
+        if breaks
+        else []
     )
     lengths = list(accumulate(map(len, lines)))
     pieces, done, free = [], 0, 0

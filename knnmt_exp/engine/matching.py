@@ -1,24 +1,34 @@
-"""Exact matches: across tag styles, accelerators, line breaks, and a final colon or ellipsis."""
+"""Exact matches: across tag styles, accelerators, capitals, line breaks and a final colon."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from knnmt_exp.engine.labels import (
-    Accelerator,
-    ending_as,
-    split_accelerator,
-    split_ending,
-    without_marker,
-)
+import regex
+
+from knnmt_exp.engine.entities import Entities
+from knnmt_exp.engine.labels import Accelerator, is_in_capitals, split_accelerator, without_marker
 from knnmt_exp.engine.layout import rewrapped
-from knnmt_exp.formats.pair import Outcome, Pair, Segment, normalised
-from knnmt_exp.placeholders.grammar import PLACEHOLDER, STAND_IN, argument_names, same_arguments
+from knnmt_exp.engine.repairs import with_ending
+from knnmt_exp.formats.pair import Pair, Segment, normalised
+from knnmt_exp.language.rules import LanguagePair
+from knnmt_exp.memory.store import Stored
+from knnmt_exp.placeholders.dialects import argument_names, same_arguments
+from knnmt_exp.placeholders.grammar import PLACEHOLDER, STAND_IN, outside
 
-_LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+\r?\n\s*+")
-_MARKUP = re.compile(r"⟦|</|<(?:br|hr|p|li)>|.*(?:=|/>$)", re.S)
+_LINE_BREAK = regex.compile(r"(?<![ \t])[ \t]*+\r?\n\s*+")
+_MARKUP = regex.compile(r"⟦|</|<(?:br|hr|p|li)>|.*(?:=|/>$)", regex.S)
+_ANY = ...  # in a key, for any context or any plural slot
+
+
+class Match(NamedTuple):
+    """A stored translation, adapted to the source that was asked for."""
+
+    text: str
+    pair: Pair
+    was_added: bool  # after its store was built
+    has_rivals: bool = False  # other contexts have other translations, and none is the segment's
 
 
 @dataclass(frozen=True)
@@ -30,18 +40,119 @@ class _Source:
     codes: list[str]
     accelerator: Accelerator | None
 
-    @classmethod
-    def of(cls, text: str, is_word: Callable[[str], bool]) -> "_Source":
-        bare, accelerator = split_accelerator(normalised(text), is_word)
-        words, ending = split_ending(bare)
-        between, codes = _split_at_codes(words if ending.strip() in (":", "...", "…") else bare)
-        return cls(text, tuple(between), codes, accelerator)
+
+@dataclass
+class _Candidates:
+    """The matches for one source. The best for each context and plural slot is kept ready."""
+
+    _best: dict[Hashable, tuple[tuple[bool, ...], Match]] = field(default_factory=dict)
+    _wordings: set[str] = field(default_factory=set)
+
+    def add(self, match: Match, likeness: tuple[bool, ...], only_for_its_slot: bool) -> None:
+        """Take a match that is newer than those before it."""
+        rank, pair = (*likeness, not match.pair.context), match.pair
+        self._wordings.add(match.text)
+        for context in (pair.context, _ANY):
+            for slot in (pair.plural,) if only_for_its_slot else (pair.plural, _ANY):
+                if (context, slot) not in self._best or rank >= self._best[context, slot][0]:
+                    self._best[context, slot] = rank, match
+
+    def best_for(self, segment: Segment) -> Match | None:
+        keys = ((c, slot) for c in (segment.context, _ANY) for slot in (segment.plural, _ANY))
+        match = next((self._best[key][1] for key in keys if key in self._best), None)
+        if match and match.pair.context not in ("", segment.context):
+            return match._replace(has_rivals=len(self._wordings) > 1)
+        return match
+
+
+class Matcher:
+    """Finds exact matches in one snapshot of the memory."""
+
+    def __init__(
+        self,
+        lookup: Callable[[str], Sequence[Stored]],
+        is_word: Callable[[str], bool],
+        languages: LanguagePair,
+    ) -> None:
+        """`lookup` gives the stored pairs with a source's match key, oldest first."""
+        self._lookup, self._is_word, self._languages = lookup, is_word, languages
+        self._candidates: dict[str, _Candidates] = {}
+
+    def best(self, segment: Segment) -> Match | None:
+        """Return the best match by context, then plural slot, likeness and age."""
+        if segment.text not in self._candidates:
+            self._candidates[segment.text] = self._candidates_for(segment.text)
+        return self._candidates[segment.text].best_for(segment)
+
+    def _candidates_for(self, text: str) -> _Candidates:
+        candidates, stored = _Candidates(), self._lookup(text)
+        wanted = self._parsed(text) if stored else None
+        for entry in stored:
+            assert wanted is not None
+            for source, target in _spellings_of(entry.pair):
+                given = self._parsed(source)
+                in_capitals = given.words != wanted.words and self._is_capitals_of(wanted, given)
+                # A plural form may leave out its number, as "one file" does.
+                fits = same_arguments(source, target)
+                if (given.words == wanted.words or in_capitals) and (
+                    fits or entry.pair.plural is not None
+                ):
+                    if in_capitals:
+                        target = outside(target, self._languages.target.upper)
+                    if adapted := self._adapted(target, given, wanted):
+                        likeness = not in_capitals, normalised(source) == normalised(text)
+                        match = Match(adapted, entry.pair, entry.edition > 0)
+                        candidates.add(match, likeness, only_for_its_slot=not fits)
+                    break
+        return candidates
+
+    def _parsed(self, text: str) -> _Source:
+        rules = self._languages.source
+        bare, accelerator = split_accelerator(normalised(text), self._is_word)
+        if rules.ending_of(bare) in ("colon", "ellipsis"):
+            bare = rules.split_ending(bare)[0]
+        between, codes = _split_at_codes(bare)
+        return _Source(text, tuple(between), codes, accelerator)
+
+    def _is_capitals_of(self, wanted: _Source, given: _Source) -> bool:
+        capitals = tuple(map(self._languages.source.upper, given.words))
+        return is_in_capitals(wanted.text) and capitals == wanted.words
+
+    def _adapted(self, target: str, given: _Source, wanted: _Source) -> str:
+        """Return the translation of `given` with what `wanted` has instead. Empty if it cannot."""
+        if given.accelerator != wanted.accelerator and given.accelerator:
+            target = without_marker(target, given.accelerator.marker)
+        if given.codes != wanted.codes and not (
+            target := _recoded(target, given.codes, wanted.codes)
+        ):
+            return ""
+        source_rules, target_rules = self._languages
+        if source_rules.split_ending(given.text)[1] != source_rules.split_ending(wanted.text)[1]:
+            if target_rules.ending_of(target) in ("colon", "ellipsis"):
+                target = target_rules.split_ending(target)[0]
+            target = with_ending(wanted.text, target, self._languages)
+        if given.accelerator != wanted.accelerator and wanted.accelerator:
+            target = wanted.accelerator.put_in(target, target_rules)
+        if _LINE_BREAK.findall(given.text) != _LINE_BREAK.findall(wanted.text):
+            lines, breaks = _LINE_BREAK.split(wanted.text), _LINE_BREAK.findall(wanted.text)
+            target = rewrapped(_LINE_BREAK.sub(" ", target), lines, breaks)
+        return target
+
+
+def _spellings_of(pair: Pair) -> list[tuple[str, str]]:
+    """Return the pair with its inline tags, without them, and with its entities read."""
+    spellings = [(pair.tagged_source, pair.tagged_target), pair[:2]]
+    spellings += [(Entities(s).text, Entities(t).text) for s, t in spellings if "&" in s]
+    return [(source.strip(), target.strip()) for source, target in spellings if source]
 
 
 def _split_at_codes(text: str) -> tuple[list[str], list[str]]:
-    """A code is an argument or markup. <Enter>, with no end tag, is a word in brackets."""
+    """Return what lies between the codes, and the codes.
+
+    A code is an argument or markup. <Enter>, with no end tag, is a word in brackets.
+    """
     words, codes, done = [], [], 0
-    closed = set(re.findall(r"</([\w:.-]++)", text))
+    closed = set(regex.findall(r"</([\w:.-]++)", text))
     for match in PLACEHOLDER.finditer(text):
         is_markup = match["tag"] and (_MARKUP.match(match[0]) or match[0][1:-1] in closed)
         if is_markup or match["by_order"] or match["by_name"]:
@@ -51,75 +162,23 @@ def _split_at_codes(text: str) -> tuple[list[str], list[str]]:
     return [*words, text[done:]], codes
 
 
-def exact_match(
-    segment: Segment, stored: Sequence[Pair], is_word: Callable[[str], bool], language: str
-) -> Outcome | None:
-    """Of `stored`, oldest first, the best by context, plural slot, likeness and date."""
-    if not stored:
-        return None
-    ours, found = _Source.of(segment.text, is_word), []
-    dates = accumulate((pair.date for pair in stored), max)  # without one, it is the newest so far
-    for number, (pair, latest) in enumerate(zip(stored, dates, strict=True)):
-        # A plural form may leave out its number, as "one file" does.
-        may_differ = pair.plural is not None and pair.plural == segment.plural
-        for source, target in ((pair.tagged_source, pair.tagged_target), pair[:2]):
-            theirs = _Source.of(source.strip(), is_word)
-            if (
-                source
-                and theirs.words == ours.words
-                and (may_differ or same_arguments(source, target))
-            ):
-                if text := _adapted(target.strip(), theirs, ours, language):
-                    rank = (
-                        pair.context == segment.context,
-                        pair.plural == segment.plural,
-                        normalised(source) == normalised(segment.text),
-                        not pair.context,
-                        pair.date or latest,
-                    )
-                    found.append((rank, number, text, pair.context))
-                break
-    if not found:
-        return None
-    *_, text, context = max(found)
-    unsure = context not in ("", segment.context) and any(
-        other != text and its != context for *_, other, its in found
-    )
-    return Outcome(
-        text, "memory", "the memory has several translations, for other contexts" * unsure
-    )
+def _recoded(target: str, stored: list[str], wanted: list[str]) -> str:
+    """Return the target with the wanted codes in the place of the stored source's.
 
-
-def _adapted(target: str, theirs: _Source, ours: _Source, language: str) -> str | None:
-    """Their translation, with what our source has in the place of what theirs has."""
-    if theirs.accelerator != ours.accelerator and theirs.accelerator:
-        target = without_marker(target, theirs.accelerator.marker)
-    if theirs.codes != ours.codes and not (target := _recoded(target, theirs.codes, ours.codes)):
-        return None
-    if split_ending(theirs.text)[1] != split_ending(ours.text)[1]:
-        target = ending_as(ours.text, target, language)
-    if theirs.accelerator != ours.accelerator and ours.accelerator:
-        target = ours.accelerator.put_in(target)
-    if _LINE_BREAK.findall(theirs.text) != _LINE_BREAK.findall(ours.text):
-        lines, breaks = _LINE_BREAK.split(ours.text), _LINE_BREAK.findall(ours.text)
-        target = rewrapped(_LINE_BREAK.sub(" ", target), lines, breaks)
-    return target
-
-
-def _recoded(target: str, theirs: list[str], ours: list[str]) -> str:
-    """Empty if a code has no counterpart, or if arguments that go by order would change places."""
+    It is empty if a code has no counterpart, or if arguments that go by order would change places.
+    """
     places = defaultdict(list)
-    for place, name in reversed(list(enumerate(argument_names(theirs)))):
+    for place, name in reversed(list(enumerate(argument_names(stored)))):
         places[name].append(place)
     (first, *words), codes = _split_at_codes(target)
     names = argument_names(codes)
-    if sorted(names) != sorted(argument_names(theirs)):
+    if sorted(names) != sorted(argument_names(stored)):
         return ""
     order = [places[name].pop() for name in names]
-    new = [code if theirs[n] == ours[n] else ours[n] for code, n in zip(codes, order, strict=True)]
-    wanted = argument_names(ours)
-    unnumbered = [n for n, name in zip(order, names, strict=True) if name != theirs[n]]
-    hidden = [n for n in unnumbered if STAND_IN.match(ours[n])]
-    if argument_names(new) != [wanted[place] for place in order] or hidden != sorted(hidden):
+    new = [c if stored[n] == wanted[n] else wanted[n] for c, n in zip(codes, order, strict=True)]
+    wanted_names = argument_names(wanted)
+    unnumbered = [n for n, name in zip(order, names, strict=True) if name != stored[n]]
+    hidden = [n for n in unnumbered if STAND_IN.match(wanted[n])]
+    if argument_names(new) != [wanted_names[place] for place in order] or hidden != sorted(hidden):
         return ""
     return first + "".join(code + after for code, after in zip(new, words, strict=True))

@@ -8,12 +8,17 @@ MAX_QUOTED = 300  # characters
 
 
 def note_on(segment: Segment, outcome: Outcome, store: Store) -> str:
+    """Return where the translation comes from, and any doubt about it."""
     if outcome.origin == "untranslated":
         return ""
     if outcome.origin == "model":
         note = f"Draft. {_nearest(INLINE_TAG.sub('', segment.text).strip(), store)}"
+    elif outcome.origin == "copied":
+        note = "Copied: it has no words."
+    elif outcome.match and outcome.match.context not in ("", segment.context):
+        note = f"Match from another context, {_quoted(outcome.match.context)}."
     else:
-        note = "Exact match, 100%." if outcome.origin == "memory" else "Copied: it has no words."
+        note = "Stored translation." if outcome.problem else "Exact match, 100%."
     return f"{note} Check: {normalised(outcome.problem)}." if outcome.problem else note
 
 
@@ -27,4 +32,4 @@ def _nearest(source: str, store: Store) -> str:
 
 def _quoted(text: str) -> str:
     text = normalised(text)
-    return f"“{text[:MAX_QUOTED]}{'…' * (len(text) > MAX_QUOTED)}”"
+    return f"“{text}”" if len(text) <= MAX_QUOTED else f"“{text[:MAX_QUOTED]}…”"

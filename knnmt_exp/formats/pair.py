@@ -34,9 +34,12 @@ class Segment(NamedTuple):
     sample_count: int | None = None  # for a plural form, a number that the form covers
 
 
+Origin = Literal["memory", "model", "copied", "untranslated"]
+
+
 class _Outcome(NamedTuple):
     text: str
-    origin: Literal["memory", "model", "copied", "untranslated"]
+    origin: Origin
     problem: str = ""
 
 

@@ -8,14 +8,14 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import regex
 from babel import Locale, UnknownLocaleError
 
 from knnmt_exp.language.codes import parse_code, short_code
 
-Ending = Literal["", "stop", "question", "exclamation", "colon", "ellipsis"]
+Ending = Literal["", "stop", "question", "exclamation", "colon", "ellipsis", "comma"]
 
 # ISO 15924 codes that stand for several of Unicode's scripts.
 _COMPOSITE_SCRIPTS = {
@@ -30,13 +30,13 @@ _CAPITALISED_NOUNS = {"de", "lb", "gsw", "nds"}
 _DOTTED_I = {"tr", "az", "crh", "gag"}
 
 # The marks that end a sentence, where they are not those of English. An empty one is not written.
-_CJK_MARKS = {"stop": "。", "question": "？", "exclamation": "！", "colon": "："}
+_CJK_MARKS = {"stop": "。", "question": "？", "exclamation": "！", "colon": "：", "comma": "，"}
 _DANDA = {"stop": "।"}
 _MARKS_BY_SCRIPT: dict[str, dict[str, str]] = {
     **dict.fromkeys(("Hans", "Hant", "Jpan"), _CJK_MARKS),
     **dict.fromkeys(("Deva", "Beng", "Guru", "Orya"), _DANDA),
-    **{script: {"stop": ""} for script in ("Thai", "Laoo")},
-    "Arab": {"question": "؟"},
+    **{script: {"stop": "", "question": "", "exclamation": ""} for script in ("Thai", "Laoo")},
+    "Arab": {"question": "؟", "comma": "،"},
     "Armn": {"stop": "։", "question": "", "exclamation": "", "colon": "՝"},
     "Ethi": {"stop": "።", "colon": "፦"},
     "Grek": {"question": ";"},
@@ -49,7 +49,14 @@ _MARKS_BY_LANGUAGE: dict[str, dict[str, str]] = {
     "mr": {"stop": "."},
     "ur": {"stop": "۔"},
 }
-_ENGLISH_MARKS = {"stop": ".", "question": "?", "exclamation": "!", "colon": ":", "ellipsis": "…"}
+_ENGLISH_MARKS = {
+    "stop": ".",
+    "question": "?",
+    "exclamation": "!",
+    "colon": ":",
+    "ellipsis": "…",
+    "comma": ",",
+}
 _OPENS_QUESTIONS = {"es", "ast"}
 
 # The endings that a noun may take, each with what its dictionary form has in that place.
@@ -69,8 +76,29 @@ _REGULAR_PLURALS = {
     "fr": {r"\w+[^\Wsxzul]": "s"},
 }
 # Words that two sources may differ in and still have one translation.
-_FILLERS = {"en": frozenset({"a", "an", "the", "please"})}
+_FILLERS = {
+    "en": frozenset({"a", "an", "the", "please"}),
+    "de": frozenset({"der", "die", "das", "den", "dem", "ein", "eine", "einen", "bitte"}),
+}
+_AM_IS_A_WORD = {"de", "lb", "gsw", "cy", "ga", "gd"}
+_DOUBLED_WORDS = {
+    "de": "die der das sie den",
+    "en": "that had",
+    "fr": "nous vous",
+    "nl": "je dat die zijn",
+    "tr": "adım tek ayrı satır",
+}
+# The words before a number that names something, and so keeps its form in every language.
+_LABELS = {
+    "en": "version release revision build section chapter clause article paragraph figure fig "
+    "table rule step item annex appendix",
+    "de": "version abschnitt kapitel artikel absatz abbildung abb tabelle schritt anhang",
+    "fr": "version section chapitre article paragraphe figure tableau étape annexe",
+    "es": "versión sección capítulo artículo apartado figura tabla paso anexo",
+}
 
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}\u200c\u200d]*+")
+_WIDE = regex.compile(r"(\p{Han})|([\p{Hangul}\p{Hiragana}\p{Katakana}\p{Ethiopic}])")
 _ANY_MARK = r"[\p{Sentence_Terminal}:：…⋯៖፦՝།\u037e]"
 _KINDS: dict[str, Ending] = {
     **dict.fromkeys("?？؟\u037e፧", "question"),
@@ -84,6 +112,7 @@ _KINDS: dict[str, Ending] = {
 class Rules:
     """How one language is written. Get one from `rules_for`."""
 
+    tag: str  # as it was asked for
     code: str  # the language alone, as in `pt`
     script: str  # ISO 15924; empty for an unknown language
     locale: Locale | None  # CLDR's data for the language and its region
@@ -97,6 +126,11 @@ class Rules:
     def is_unspaced(self) -> bool:
         """Whether its words are written with no spaces between them."""
         return self.script in _UNSPACED_SCRIPTS
+
+    @property
+    def joins_words(self) -> bool:
+        """Whether a word may touch the next one, or a particle, with no space between."""
+        return self.is_unspaced or self.script == "Kore"
 
     @property
     def sentence_gap(self) -> str:
@@ -193,6 +227,20 @@ class Rules:
         return _FILLERS.get(self.code, frozenset())
 
     @property
+    def doubled_words(self) -> frozenset[str]:
+        """Words that may rightly stand twice in a row, as in "nous nous"."""
+        return frozenset(_DOUBLED_WORDS.get(self.code, "").split())
+
+    @property
+    def has_word_am(self) -> bool:
+        """Whether "am" after a number may be a word of its own, as in "um 9 am Montag"."""
+        return self.code in _AM_IS_A_WORD
+
+    def is_label(self, word: str) -> bool:
+        """Return whether a number after this word names something, as after "version"."""
+        return word.lower() in ("§", "v", *_LABELS.get(self.code, "").split())
+
+    @property
     def noun_endings(self) -> tuple[tuple[str, str], ...] | None:
         """Each ending of a noun, with what the dictionary form has there. None if not listed."""
         return _NOUN_ENDINGS.get(self.code)
@@ -203,16 +251,39 @@ class Rules:
         return next((noun + end for pattern, end in rules if regex.fullmatch(pattern, noun)), None)
 
 
+class LanguagePair(NamedTuple):
+    source: Rules
+    target: Rules
+
+    @classmethod
+    def of(cls, source_code: str, target_code: str) -> "LanguagePair":
+        return cls(rules_for(source_code), rules_for(target_code))
+
+
+def words_in(text: str) -> list[str]:
+    """Return the runs of letters, with their vowel signs and joiners."""
+    return _WORD.findall(text)
+
+
+def length_in_letters(text: str) -> int:
+    """Return a length that compares across scripts.
+
+    Spaces do not count. A Chinese character counts as three letters, and a syllable as two.
+    """
+    wide = (2 if character else 1 for character, _ in _WIDE.findall(text))
+    return len("".join(text.split())) + (0 if text.isascii() else sum(wide))
+
+
 @lru_cache(maxsize=256)
 def rules_for(code: str) -> Rules:
     """Return the rules of the language with this code, in any spelling."""
     tag = parse_code(code)
     if tag is None:
-        return Rules(short_code(code), "", None)
+        return Rules(code, short_code(code), "", None)
     for script, region in ((tag.script, tag.region), (None, tag.region), (tag.script, None)):
         with suppress(UnknownLocaleError):
             locale = Locale(tag.language, region, script)
-            return Rules(tag.language, tag.script, locale, bool(tag.region))
+            return Rules(code, tag.language, tag.script, locale, bool(tag.region))
     with suppress(UnknownLocaleError):
-        return Rules(tag.language, tag.script, Locale(tag.language), bool(tag.region))
-    return Rules(tag.language, tag.script, None)
+        return Rules(code, tag.language, tag.script, Locale(tag.language), bool(tag.region))
+    return Rules(code, tag.language, tag.script, None)

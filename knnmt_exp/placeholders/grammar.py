@@ -1,69 +1,117 @@
-"""The parts of a segment that a translation must keep exactly.
+"""The one grammar of what a translation must keep exactly.
+
+`PLACEHOLDER` finds tags and a program's arguments, in the syntax of any dialect. `PROTECTED` also
+finds addresses, options, paths, code and the like. Each kind is a named group.
 
 Every pattern takes linear time: it is possessive, bounded, or starts only at the start of a word.
 """
 
-import re
-from collections import Counter
 from collections.abc import Callable
-from itertools import count
+from functools import lru_cache
 
-_WIDTH = r"[-+#0']{0,5}+(?:\d++|\*(?:\d++\$)?)?(?:\.\d++|\.\*(?:\d++\$)?)?"
+import regex
+
+MAX_WORD = 100  # characters; a longer run of ASCII with no space is data, such as an image
+
+# What an identifier is made of. Chinese or Korean may touch one, so this is narrower than \w.
+_W = r"\p{Cased}\p{M}0-9_"
+
+# printf, in C, Python, Java and Objective-C.
+_WIDTH = r"[-+#0',I]{0,5}+(?:\d++|\*(?:\d++\$)?)?(?:\.\d++|\.\*(?:\d++\$)?)?"
 _CONVERSION = rf"{_WIDTH}(?:(?:hh|ll|[hlLjzt])?[diouxXeEfFgGcrsp@]|<PRI\w++>)"
+# These take their meaning from their order. The %i of "5%ige" is no placeholder.
+BY_ORDER = rf"(?!(?<=\d)%,?[a-z]{{2}})%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}"
+_BY_NAME = (
+    rf"%\d++\$[tT][a-zA-Z]|%(?:\([\w.-]++\)|\d++\$){_CONVERSION}|%L?(?:[0-9]++|n(?![{_W}]))"
+    r"|%#@\w++@|\[X\d++X\]|\{\{[^{}]++\}\}|\{[\w.\[\]]++[:!][^{}]*+\}|[$%]?\{[^{}\s]++\}"
+    r"|\$t\([^()]*+\)|\$[A-Za-z_][A-Za-z\d_]++\$?"
+)
+# A translator may write these otherwise, and a draft may not.
+_OTHER = (
+    r"%%|%[-_]?[a-zA-Z](?![a-z])|\$[1-9](?![\d.,'’\u00a0\u202f]?\d)|&#?[A-Za-z\d]++;|\{%[^{}]*%\}"
+    r"|\{\s*+\d++\s*+,[^{}]*+\}"
+)
+
 _ATTRIBUTE = r"""\s++[\w:.@…-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))?+"""
 # With words and no "=", as in <enter a name>, it is text.
 TAG = (
     r"<(?:code|tt|kbd|samp|var)>[^<]*+</\w++>|⟦\d{1,9}⟧|\x1b\[[\d;]*+m|\*\*"
-    rf"|</?(?!PRI[diouxX])\w[\w:.-]*+(?=\s*+/?>|[^<>=]*+=)(?:{_ATTRIBUTE})*+\s*+/?>"
-)
-# These take their meaning from their order. The %i of "5%ige" is no placeholder.
-_BY_ORDER = rf"(?!(?<=\d)%[a-z]{{2}})%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}"
-_BY_NAME = (
-    rf"%(?:\([\w.-]++\)|\d++\$){_CONVERSION}|%L?(?:\d++|n\b)|%#@\w++@|\[X\d++X\]"
-    r"|\{\{[^{}]++\}\}|\{[\w.\[\]]++[:!][^{}]*+\}|[$%]?\{[^{}\s]++\}"
-    r"|\$t\([^()]*+\)|\$[A-Za-z_]\w++\$?"
-)
-# A translator may write these otherwise, and a draft may not.
-_OTHER = (
-    r"%%|%[-_]?[a-zA-Z](?![a-z])|\$[1-9](?![\d.,]?\d)|&#?\w++;|\{%[^{}]*%\}"
-    r"|\{\s*+\d++\s*+,[^{}]*+\}"
-)
-PLACEHOLDER = re.compile(
-    rf"(?P<tag>{TAG})|(?P<by_order>{_BY_ORDER})|(?P<by_name>{_BY_NAME})|{_OTHER}"
-)
-_REST = r"""(?:[.,;:!?)\]']*+[^\s<>"“”„‘’«»⟦.,;:!?)\]'])*+"""  # up to any closing punctuation
-ADDRESS = (
-    rf"(?<![\w.+-])(?:(?:[a-z][\w+-]*+://|www\.|mailto:){_REST}|[\w.+-]++@[\w-]++(?:\.[\w-]++)++)"
-)
-LONG_OPTION = rf"(?<![\w-])--[a-zA-Z\d][\w-]*+(?:\[=[^\s\]]{{1,60}}\]|={_REST})?"
-_OPTION = rf"""{LONG_OPTION}|(?<![\w)}}\]>⟧-])(?<!\w['"’”“«»])-[a-zA-Z?][\w-]*+"""
-_PATH = (
-    rf"(?<![\w/.<>)\]}}⟧])(?:(?:~|\.\.?)?/[\w.]|[A-Z]:\\|\\\\?\w){_REST}"
-    r"|(?<![\w./*-])(?=[\w/*-]{2}|[*.])[\w/*-]*+(?:\.[\w-]++)*?\.[a-z][a-zA-Z\d]{1,30}\b(?!\.\w)"
-)
-_CODE = (
-    rf"`[^`'\n]{{1,200}}`|\\[?!]|&&|\|\||(?<!\w)(?:\w++(?:::\w++)++|\w++\(\)|\w++=\w{_REST}"
-    r"|0x[\da-fA-F]++|(?=_*+[^\W_]++_|_++[^\W_])\w++|[A-Z]?[a-z]++[A-Z]\w++)"
-)
-PROTECTED = re.compile(
-    rf"{PLACEHOLDER.pattern}|(?P<address>{ADDRESS})|(?P<option>{_OPTION})"
-    rf"|(?P<path>{_PATH})|(?P<code>{_CODE})"
+    rf"|</?(?!PRI[diouxX])[A-Za-z\d_][A-Za-z\d_:.-]*+(?=\s*+/?>|[^<>=]*+=)(?:{_ATTRIBUTE})*+\s*+/?>"
 )
 # What one of these hides is unknown. It may be a tag, or an argument that goes by order.
-STAND_IN = re.compile(r"⟦\d{1,9}⟧|\[X\d++X\]")
-_DATE_FORMAT = re.compile(r"%[-_]?[aAbBHIMSTyY](?![a-z])")
+STAND_IN = regex.compile(r"⟦\d{1,9}⟧|\[X\d++X\]")
+PLACEHOLDER = regex.compile(
+    rf"(?=[<⟦\x1b*%{{\[$&])(?:(?P<tag>{TAG})|(?P<by_order>{BY_ORDER})|(?P<by_name>{_BY_NAME})"
+    rf"|(?P<placeholder>{_OTHER}))"
+)
+
+# A placeholder whose type or name says that it is a number.
+COUNT = regex.compile(
+    r"%(?:\d\$|\(\w++\))?[',]?[lzj]*+[diu]|%L?n\b|%<PRI[diu]\w++>"
+    r"|(?:%\(|[$%]?\{++\s*+)(?i:n|num\w*+|\w*count|total)(?:\)s|\s*+\}++)"
+)
+
+# The rest of a word, up to any closing punctuation.
+_REST = rf"""(?:[.,;:!?)\]']*+[{_W}#$%&(*+/=@\[\\^`{{|}}~-])*+"""
+ADDRESS = (
+    rf"(?<![{_W}.+-])(?:(?:[a-z][{_W}+-]*+://|www\.|mailto:){_REST}"
+    rf"|[{_W}.+-]++@[{_W}-]++(?:\.[{_W}-]++)++)"
+)
+LONG_OPTION = rf"(?<![{_W}-])--[a-zA-Z\d][{_W}-]*+(?:\[=[^\s\]]{{1,60}}\]|={_REST})?"
+_OPTION = rf"""{LONG_OPTION}|(?<![\w)}}\]>⟧-])(?<!\w['"’”“«»])-[a-zA-Z?][{_W}-]*+"""
+_PATH = (
+    rf"(?<![\w/.<>)\]}}⟧])(?:(?:~|\.\.?)?/[{_W}.]|[A-Z]:\\|\\\\?[{_W}]){_REST}"
+    rf"|(?<![{_W}./*-])(?=[{_W}/*-]{{2}}|[*.])[{_W}/*-]*+(?:\.[{_W}-]++)*?"
+    rf"\.[a-z][a-zA-Z\d]{{1,30}}+(?![{_W}]|\.[{_W}])"
+)
+_LARAVEL = rf"""(?<![^\s("'“„«>]):[A-Za-z][{_W}]++:?"""  # and an emoji's name, as in :smile:
+_CODE = (
+    rf"`[^`'\n]{{1,200}}`|\\[?!]|&&|\|\||{_LARAVEL}|(?<![{_W}])(?:[{_W}]++(?:::[{_W}]++)++"
+    rf"|[{_W}]++\(\)|[{_W}]++=[{_W}]{_REST}|0x[\da-fA-F]++"
+    rf"|(?=_*+[^\W_]++_|_++[^\W_])(?=[A-Za-z\d_])[{_W}]++|[a-z]++[A-Z][{_W}]++)"
+)
+_NAME = rf"(?<![{_W}])[A-Z][a-z]++[A-Z][{_W}]++"  # a product's or a class's, as in YouTube
+# Where a Markdown link leads: the address of [text](address), or the label of [text][label].
+_LINK_TEXT = r"(?<![\w\]])\[[^\[\]\n-][^\[\]\n]{0,200}(?<![A-Z.]{3})\]"
+_LINK = (
+    rf"(?<={_LINK_TEXT}\()(?:[^()\n]|\([^()\n]*+\)){{1,2000}}+(?=\))"
+    rf"|(?<={_LINK_TEXT}\[)[^\[\]\n]{{1,200}}+(?=\])"
+)
+# Date patterns such as dd/MM/yyyy. Some field must be one that prose never has.
+_FIELD = r"(?:y{1,4}+|Y{2,4}+|M{1,5}+|L{3,4}+|d{1,4}+|DD?+|E{1,5}+|HH?+|hh?+|mm?+|ss?+|SSS)"
+_TELLING_FIELD = r"yy|YY|MMM|EEE|LLL|[-/.:](?:dd|DD|MM|mm|ss)|(?:dd|DD|MM|HH|hh)[-/.:][dMhm]"
+_DATE_PATTERN = (
+    rf"(?<![\w%'’-])(?=[yYMLdDEHhms/.:, -]{{0,12}}?(?:{_TELLING_FIELD}))"
+    rf"{_FIELD}(?:(?:[-/.:,]? |[-/.:,]|'T'|T)?{_FIELD}){{0,9}}(?: ?(?:z{{1,4}}|Z{{1,5}}|XXX|a$))?"
+    r"(?!\w)"
+)
+# Emoji, with their joiners and modifiers, and the controls that set the direction of text.
+PICTURE = r"(?:(?![©®™‼⁉])(?=[\p{Extended_Pictographic}\p{Regional_Indicator}])\X)"
+_SYMBOL = rf"{PICTURE}|[\u200e\u200f\u202a-\u202e\u2066-\u2069]"
+_DATA = rf"(?<![!-;=?-~])[!-;=?-~]{{{MAX_WORD + 1},}}+"
+
+PROTECTED = regex.compile(
+    r"(?! |(?<=[A-Za-z])[A-Za-z])(?:"  # nothing starts inside a word, and trying would be slow
+    rf"{PLACEHOLDER.pattern}|(?<=[(\[])(?P<link>{_LINK})|(?P<address>{ADDRESS})"
+    rf"|(?P<data>{_DATA})|(?P<option>{_OPTION})|(?P<date_pattern>{_DATE_PATTERN})"
+    rf"|(?P<path>{_PATH})|(?P<code>{_CODE})|(?P<name>{_NAME})|(?P<symbol>{_SYMBOL}))"
+)
+_WORD = regex.compile(r"\p{L}\p{M}*+\p{L}|\p{Lo}")
 
 
 def has_words(text: str) -> bool:
-    """Letters that stand alone, as in "a.m.", give a model nothing to translate."""
-    running = PROTECTED.sub(" ", text)
-    return bool(re.search(r"[^\W\d_]{2}", running)) or any(
-        c.isalpha() and c > "\u0900" for c in running
-    )
+    """Return whether a model would find anything to translate. The letters of "a.m." are none."""
+    return bool(_WORD.search(running_text(text)))
 
 
-def outside(text: str, change: Callable[[str], str], kept: re.Pattern[str] = PROTECTED) -> str:
-    """Change all but what must be kept."""
+@lru_cache(maxsize=16)  # each check of a draft asks for the same two texts
+def running_text(text: str) -> str:
+    """Return the text with a space in the place of each protected part."""
+    return PROTECTED.sub(" ", text)
+
+
+def outside(text: str, change: Callable[[str], str], kept: regex.Pattern[str] = PROTECTED) -> str:
+    """Return the text with `change` applied to all that lies between the kept parts."""
     pieces, done = [], 0
     for match in kept.finditer(text):
         pieces += [change(text[done : match.start()]), match[0]]
@@ -71,41 +119,6 @@ def outside(text: str, change: Callable[[str], str], kept: re.Pattern[str] = PRO
     return "".join([*pieces, change(text[done:])])
 
 
-def blanked(text: str, kept: re.Pattern[str] = PROTECTED, filler: str = "\0") -> str:
-    """As long as the text, so that a place found in one holds for the other."""
+def blanked(text: str, kept: regex.Pattern[str] = PROTECTED, filler: str = "\0") -> str:
+    """Return the text with its kept parts filled over, so that a place in one holds for both."""
     return kept.sub(lambda match: filler * len(match[0]), text)
-
-
-def same_placeholders(source: str, draft: str) -> bool:
-    """Each occurs as often, and tags and those without a name or number in the same order."""
-    ours, theirs = (list(PLACEHOLDER.finditer(text)) for text in (source, draft))
-    in_order = [
-        [m[0] for m in side if m["tag"] or m["by_order"] or STAND_IN.match(m[0])]
-        for side in (ours, theirs)
-    ]
-    counts = [Counter(match[0] for match in side) for side in (ours, theirs)]
-    return in_order[0] == in_order[1] and counts[0] == counts[1]
-
-
-def argument_names(placeholders: list[str]) -> list[str]:
-    """With its position written out, "%s" equals a translation's "%1$s"."""
-    positions = count(1)
-    return [
-        f"{each[0]}{next(positions)}${each[1:]}" if re.fullmatch(_BY_ORDER, each) else each
-        for each in placeholders
-    ]
-
-
-def same_arguments(source: str, translation: str) -> bool:
-    """What a person's translation must keep for the program to work. The rest is their choice."""
-
-    def arguments(text: str) -> set[str]:
-        found = [
-            m for m in PLACEHOLDER.finditer(text) if m["by_order"] or m["by_name"] or m[0][0] == "⟦"
-        ]
-        return {
-            re.sub(r"(?<=[$)])[-+#0'\d]+", "", name)
-            for name in argument_names([m[0] for m in found])
-        }
-
-    return bool(_DATE_FORMAT.search(source)) or arguments(source) == arguments(translation)

@@ -31,13 +31,17 @@ class Masks:
     def __init__(self, text: str = "", style: str = "⟦{}⟧") -> None:
         """`style` makes a mark of a number. No mark is used that `text` already has."""
         self.hidden: dict[str, str] = {}  # by mark
-        self._any_mark = re.compile(r"\d++".join(map(re.escape, style.split("{}"))))
-        taken = set(self._any_mark.findall(text))
-        self._unused = (mark for n in count(1) if (mark := style.format(n)) not in taken)
+        self._any_mark = re.compile(r"\d++".join(map(re.escape, style.split("{}"))) + r"|\d++")
+        self._taken = set(self._any_mark.findall(text))
+        self._marks = map(style.format, count(1))
 
-    def hide(self, part: str) -> str:
-        """Return a new mark that stands for this part."""
-        mark = next(self._unused)
+    def hide(self, part: str, numbers: Iterable[int] | None = None) -> str:
+        """Return a new mark that stands for this part.
+
+        With `numbers`, the mark is the first of them that is free.
+        """
+        marks = self._marks if numbers is None else map(str, numbers)
+        mark = next(mark for mark in marks if mark not in self._taken and mark not in self.hidden)
         self.hidden[mark] = part
         return mark
 

@@ -15,7 +15,7 @@ from knnmt_exp.engine.engine import Engine
 from knnmt_exp.formats.pair import Outcome, Pair, Segment
 from knnmt_exp.language.codes import same_language, standard_code
 from knnmt_exp.memory.exported import ExportedMemory
-from knnmt_exp.placeholders.grammar import same_arguments
+from knnmt_exp.placeholders.dialects import same_arguments
 from knnmt_exp.server.batcher import Batcher
 from knnmt_exp.server.settings import ServeSettings
 

@@ -7,7 +7,7 @@ from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.pipeline.engines import plain_engine
 from knnmt_exp.pipeline.files import Changed, Changing, input_pairs
 from knnmt_exp.pipeline.steps.stores import ExportedStore
-from knnmt_exp.placeholders.grammar import same_arguments
+from knnmt_exp.placeholders.dialects import same_arguments
 
 log = logging.getLogger(__name__)
 
