@@ -11,6 +11,7 @@ import pytest
 
 from knnmt_exp.artifacts.budget import Cost, available_ram
 from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.artifacts.files import new_file, new_folder, write_text
 from knnmt_exp.artifacts.housekeeping import PruneSettings, contents, export, prune
 from knnmt_exp.artifacts.step import Step
 from knnmt_exp.errors import UserError
@@ -113,6 +114,29 @@ def test_a_broken_build_leaves_nothing_loadable_and_loses_nothing(tmp_path, mish
     load(tmp_path, Note("a"))
     assert load(tmp_path, Note("earlier")) == earlier
     assert not list(tmp_path.glob("note/*.tmp-*"))
+
+
+def die_while_writing(folder):
+    with new_file(folder / "de.po"), new_file(folder / "fr.po"), new_folder(folder / "store"):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_the_next_write_deletes_a_killed_jobs_drafts_and_no_others(tmp_path):
+    with new_file(tmp_path / "de.po") as live, new_folder(tmp_path / "live") as live_folder:
+        job = multiprocessing.get_context("fork").Process(target=die_while_writing, args=[tmp_path])
+        job.start()
+        job.join()
+        users_own = {"de.po.tmp-20240131", "notes.tmp-0123abcd"}
+        for name in (*users_own, "de.po.tmp-0123abcd"):  # the last is an earlier release's
+            (tmp_path / name).touch()
+        write_text(tmp_path / "de.po", "first")
+        for name in ("store", "live"):
+            with new_folder(tmp_path / name):
+                pass
+        live.write(b"second")
+        (live_folder / "text").touch()
+    assert {path.name for path in tmp_path.iterdir()} == {"de.po", "store", "live", *users_own}
+    assert (tmp_path / "de.po").read_text() == "second" and (tmp_path / "live" / "text").exists()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import TypedDict
 
@@ -12,6 +13,7 @@ import numpy as np
 
 BLOCK = 2**20
 ALWAYS_READ = 2 * BLOCK  # a larger file is read only if its time stamp has changed
+_MAX_STAMP = 2**33  # seconds; the system refuses much larger ones
 
 
 class Checksum(TypedDict):
@@ -41,6 +43,8 @@ def updated(file: Path, before: Checksum, blocks: Iterable[int]) -> Checksum:
 def verify(folder: Path, expected: Mapping[str, Checksum]) -> None:
     """Raise ValueError or FileNotFoundError unless each file is as it was."""
     for name, known in expected.items():
+        if not (isinstance(known["modified"], int) and abs(known["modified"]) < _MAX_STAMP):
+            raise ValueError(f"the checksum of {name} has changed since it was written")
         file = folder / name
         status = file.stat()
         touched = status.st_mtime != known["modified"]
@@ -71,11 +75,20 @@ def _crcs(file: Path, blocks: Iterable[int]) -> list[int]:
 
 
 def overwrite(file: Path, places: np.ndarray, values: np.ndarray | int) -> set[int]:
-    """Set some rows of a `.npy` file in place. Return the blocks that changed."""
+    """Set some rows of a `.npy` file in place. Return the blocks that changed.
+
+    A full disk is an OSError here; through a memory map it would be a bus error.
+    """
     if len(places) == 0:
         return set()
-    array = np.load(file, mmap_mode="r+")
-    array[places] = values
-    array.flush()
+    array = np.load(file, mmap_mode="r")
+    rows = np.broadcast_to(np.asarray(values, array.dtype), (len(places), *array.shape[1:]))
     starts = array.offset + places.astype(np.int64) * array.strides[0]
+    run_edges = [0, *(1 + np.flatnonzero(np.diff(places) != 1)), len(places)]
+    with file.open("r+b") as opened:
+        for first, end in pairwise(run_edges):
+            opened.seek(starts[first])
+            opened.writelines(row.tobytes() for row in rows[first:end])
+        opened.flush()
+        os.fsync(opened.fileno())
     return set(np.unique(np.append(starts, starts + array.strides[0] - 1) // BLOCK).tolist())

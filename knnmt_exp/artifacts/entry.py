@@ -1,12 +1,12 @@
 """Where one artefact, its locks and its unfinished work lie in the cache."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from knnmt_exp.artifacts.checksums import verify
-from knnmt_exp.artifacts.files import file_sizes, read_versioned, sibling
+from knnmt_exp.artifacts.drafts import discard, draft_path
+from knnmt_exp.artifacts.files import file_sizes, read_versioned
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -48,6 +48,6 @@ class Entry:
     def clear(self) -> None:
         """Remove the artefact and any draft of it. A kill half-way leaves only a draft."""
         if self.folder.exists():
-            self.folder.rename(sibling(self.folder))
+            self.folder.rename(draft_path(self.folder))
         for draft in self.drafts():
-            shutil.rmtree(draft, ignore_errors=True)
+            discard(draft)

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -12,20 +11,27 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from knnmt_exp.artifacts.drafts import draft_file, draft_folder
 from knnmt_exp.errors import UserError
 
 
 class Folder:
     """Data that lives in a folder. Another process is sent its path, not its arrays."""
 
-    def __init__(self, path: Path | str) -> None:
-        self.path = Path(path)
+    def __init__(self, path: Path | str, in_ram: bool = False) -> None:
+        """Arrays are memory-mapped, unless `in_ram` asks for copies."""
+        self.path, self.in_ram = Path(path), in_ram
 
     def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
         return type(self), (self.path,)
 
     def array(self, name: str) -> np.ndarray:
-        return open_array(self.path / f"{name}.npy")
+        file = self.path / f"{name}.npy"
+        if not self.in_ram:
+            return open_array(file)
+        array = np.load(file, allow_pickle=False)
+        array.flags.writeable = False  # as a mapped one, so that the same kernels serve both
+        return array
 
 
 def open_array(path: Path) -> np.ndarray:
@@ -51,27 +57,17 @@ def array_writer(
         yield write
 
 
-def sibling(path: Path) -> Path:
-    """A fresh name to build under before renaming to `path`."""
-    return path.with_name(f"{path.name}.tmp-{uuid.uuid4().hex[:8]}")
-
-
 @contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` once the block has written all of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = sibling(path)
-    try:
-        with draft.open("wb") as file:
-            if path.exists():  # a private file stays private
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+    with draft_file(path) as (draft, file):
+        if path.exists():  # a private file stays private
+            shutil.copymode(path, draft)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
         draft.replace(path)
-        _sync(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
+    _sync(path.parent)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -108,16 +104,12 @@ def require_format(record: dict[str, Any], known_format: int, path: Path) -> dic
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder that becomes `path` once the block has filled it."""
-    draft = sibling(path)
-    draft.mkdir(parents=True)
-    try:
+    with draft_folder(path) as draft:
         yield draft
-        for each in [*draft.rglob("*"), draft]:
-            _sync(each)
+        for written in [*draft.rglob("*"), draft]:
+            _sync(written)
         draft.rename(path)
-        _sync(path.parent)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    _sync(path.parent)
 
 
 def _sync(path: Path) -> None:

@@ -3,8 +3,10 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+FOLDER_LOCK = ".lock"
 
 
 @contextmanager
@@ -19,10 +21,29 @@ def lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[Non
 
 @contextmanager
 def lock_folder(path: Path, *, shared: bool = False) -> Iterator[None]:
-    """Lock the folder itself, which also works on one that is read-only."""
-    descriptor = os.open(path, os.O_RDONLY)
+    """Hold a lock on a file in the folder, since a lock on a folder does not reach an NFS server.
+
+    The first writer creates the file. A reader never does, so a read-only folder can be shared.
+    """
+    lock_file = path / FOLDER_LOCK
+    while not shared or os.access(lock_file, os.R_OK):
+        descriptor = os.open(lock_file, os.O_RDONLY if shared else os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            if not shared:
+                with suppress(OSError):  # whoever may change the folder must be able to lock it
+                    os.fchmod(descriptor, path.stat().st_mode & 0o666)
+            fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+            if is_file_at(descriptor, lock_file):  # or the folder was swapped during the wait
+                yield
+                return
+        finally:
+            os.close(descriptor)
+    yield
+
+
+def is_file_at(descriptor: int, path: Path) -> bool:
+    """Whether `path` still names the open file."""
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
