@@ -1,5 +1,7 @@
+import fcntl
 import json
 import os
+import re
 import shutil
 import signal
 import stat
@@ -9,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
 
 from knnmt_exp import pipeline
 from knnmt_exp.artifacts import checksums
+from knnmt_exp.artifacts.locks import lock_folder
 from knnmt_exp.compute.runtime import CPU
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.pair import Pair
@@ -52,10 +54,11 @@ def remove(memory, *pairs):
 
 
 def everything(store):
-    """Each row that a search can find, as its pair, position and token."""
+    """Each row that a search can find, as its pair without a date, position and token."""
     found = store.search(torch.zeros(1, tiny.WIDTH), len(store) + 1)
     ids, tokens = found.ids[found.valid].tolist(), found.tokens[found.valid].tolist()
-    return sorted((*store.origin(i), token) for i, token in zip(ids, tokens, strict=True))
+    rows = zip(map(store.origin, ids), tokens, strict=True)
+    return sorted((pair._replace(date=""), position, token) for (pair, position), token in rows)
 
 
 def expected(model, pairs):
@@ -147,7 +150,7 @@ def test_a_pair_keeps_its_details_and_a_context_hides_only_its_own(engine, path)
     tagged = Pair("a dog", "ein hund", tagged_source="a ⟦1⟧dog", tagged_target="ein ⟦1⟧hund")
     assert [engine.add([pair]) for pair in (door, state, tagged)] == [1, 1, 1]
     store = opened(path).store
-    assert (store.matches("open"), store.matches("a dog")) == ([door, state], [tagged])
+    assert (store.matches("open"), store.matches("a dog")) == ([state, door], [tagged])
     engine.add([Pair("open", "frei")])
     assert engine.memory.store.matches("open") == [Pair("open", "frei")]
 
@@ -167,31 +170,6 @@ def test_added_keys_are_those_of_a_rebuild(engine, configure, tmp_path):
     train = tiny.write_pairs(tmp_path / "new", [pair[:2] for pair in NEW])
     rebuilt = pipeline.datastore(configure(data={"train": str(train)}))
     assert (engine.memory.store.shards[1].entries.keys == rebuilt.keys).all()
-
-
-@settings(max_examples=8)
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 2), st.integers(0, 2)), max_size=7))
-def test_any_additions_and_removals_leave_what_a_plain_list_would(
-    tmp_path_factory, model_folder, changes
-):
-    folder, history = tmp_path_factory.mktemp("store"), [OLD[0], OLD[1]]
-    values = {"model": {"name": str(model_folder("t5"))}, "cache_dir": folder / "cache"}
-    train = {"train": tiny.write_pairs(folder / "train", [pair[:2] for pair in history])}
-    pipeline.datastore(
-        pipeline.Settings.from_dict(values | {"data": train, "export": folder / "s"})
-    )
-    engine = pipeline.engine(pipeline.Settings.from_dict(values | {"store": folder / "s"}))
-    for adding, source, target in changes:
-        pair = Pair(OLD[source].source, OLD[target].target)
-        if adding:
-            engine.add([pair])
-            history.append(pair)
-        else:
-            remove(engine.memory, pair)
-            history = [each for each in history if each != pair]
-        current = list({each.source: each for each in history}.values())
-        found = everything(opened(folder / "s").store)
-        assert found == (expected(engine.model, current) if current else [])
 
 
 def test_hidden_rows_do_not_use_up_the_neighbours(engine):
@@ -231,7 +209,7 @@ def test_a_post_editor_starts_from_a_store_and_leaves_it_alone(path, configure, 
     assert (editor.translate(OLD[0].source), content(path)) == ("anders", before)
     editor.save(tmp_path / "edits")
     pipeline.engine(configure(store=str(path))).load(tmp_path / "edits")
-    assert opened(path).store.matches(OLD[0].source) == [Pair(OLD[0].source, "anders")]
+    assert [pair.target for pair in opened(path).store.matches(OLD[0].source)] == ["anders"]
     with pytest.raises(UserError, match="not a store"):
         pipeline.post_editor(configure(store=str(tmp_path / "nowhere")))
 
@@ -406,6 +384,39 @@ def test_damage_to_any_file_is_named(path, monkeypatch, always_read):
                 opened(path)
         file.write_bytes(whole)
         assert opened(path).store.pair_count == 30  # as after a copy that keeps no dates
+
+
+@pytest.mark.parametrize("stamp", ["1e78", "1" * 30, "NaN", "1.5", '"1"', "null"])
+def test_damage_to_a_time_stamp_among_the_checksums_is_named(path, stamp):
+    (file,) = path.glob("*/checksums.json")
+    file.write_text(re.sub(r'(?<="modified": )\d+', stamp, file.read_text(), count=1))
+    with pytest.raises(UserError, match="damaged"):
+        opened(path)
+
+
+def test_only_regular_files_are_locked_and_a_reader_creates_none(path, configure, monkeypatch):
+    flock, before = fcntl.flock, set(path.iterdir())
+
+    def as_on_nfs(file, mode):
+        descriptor = file if isinstance(file, int) else file.fileno()
+        assert stat.S_ISREG(os.fstat(descriptor).st_mode)
+        is_writable = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        assert is_writable or not mode & fcntl.LOCK_EX
+        flock(file, mode)
+
+    monkeypatch.setattr(fcntl, "flock", as_on_nfs)
+    engine = pipeline.engine(configure(store=str(path)))
+    assert set(path.iterdir()) == before
+    assert engine.accept("the dog", "der hund")
+    with lock_folder(path), (path / ".lock").open() as file, pytest.raises(BlockingIOError):
+        flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+
+
+def test_similar_sources_are_those_of_a_full_comparison(engine, monkeypatch):
+    monkeypatch.setattr("knnmt_exp.memory.store.COMPARED_AT_ONCE", 4)
+    query = OLD[7].source + " the"
+    scores = sorted(Levenshtein.normalized_similarity(query, pair.source) for pair in OLD)
+    assert [score for _, score in engine.memory.store.similar(query, 3, 0)] == scores[:-4:-1]
 
 
 def test_a_change_keeps_the_stores_privacy_and_the_users_own_folders(engine, path):

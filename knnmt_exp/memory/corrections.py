@@ -30,7 +30,10 @@ def save(path: Path, header: Header, additions: Content | None) -> None:
     arrays: Arrays = {}
     if additions:
         entries = additions.in_ram()
-        pairs = [{**each.pair._asdict(), "edition": each.edition} for _, each in entries.texts]
+        pairs = [
+            {**pair._asdict(), "edition": edition, "added": added}
+            for _, (pair, edition, added) in entries.texts
+        ]
         arrays = {f"{_COLUMN}{name}": values for name, values in entries.columns.items()}
         arrays |= entries.sentences.arrays()
         arrays["pairs"] = np.frombuffer(json.dumps(pairs).encode(), np.uint8)
@@ -60,7 +63,10 @@ def load(path: Path, model: Model, header: Header) -> Content | None:
         return None
     columns = {n.removeprefix(_COLUMN): a for n, a in arrays.items() if n.startswith(_COLUMN)}
     records = json.loads(arrays["pairs"].tobytes())
-    pairs = [Edited(edition=each.pop("edition"), pair=Pair(**each)) for each in records]
+    pairs = [
+        Edited(edition=fields.pop("edition"), added=fields.pop("added", ""), pair=Pair(**fields))
+        for fields in records
+    ]
     sentences = PairTokens.read(arrays.__getitem__)
     return Content(header, sentences, pairs, len(columns["values"]), [(0, columns)])
 

@@ -21,10 +21,10 @@ TEXTS = "pairs.sqlite"
 
 
 class Datastore(Folder, Entries):
-    """Everything is memory-mapped, and nothing is unpickled."""
+    """A datastore's folder, memory-mapped or, with `in_ram`, read whole. Nothing is unpickled."""
 
-    def __init__(self, path: Path | str) -> None:
-        Folder.__init__(self, path)
+    def __init__(self, path: Path | str, in_ram: bool = False) -> None:
+        Folder.__init__(self, path, in_ram)
         if not (self.path / RECORD).is_file():
             raise UserError(f"{path} is not a datastore: it has no {RECORD}.")
         record = read_versioned(self.path / RECORD, FORMAT)
@@ -36,7 +36,7 @@ class Datastore(Folder, Entries):
             texts = Texts.create([])
         else:
             columns = {name: self.array(name) for name in record["columns"]}
-            sentences, texts = PairTokens.read(self.array), Texts.open(self.path / TEXTS)
+            sentences, texts = PairTokens.read(self.array), Texts.open(self.path / TEXTS, in_ram)
         Entries.__init__(self, read_header(record), columns, sentences, texts)
 
 

@@ -1,20 +1,26 @@
 """A store that takes additions. Each swaps in a new snapshot."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NoReturn
 
 import numpy as np
 import torch
 
-from knnmt_exp.formats.pair import Pair, normalised
+from knnmt_exp.errors import UserError
+from knnmt_exp.formats.pair import Pair
 from knnmt_exp.memory.entries import CHUNK, Content, joined
 from knnmt_exp.memory.exact import ExactIndex
+from knnmt_exp.memory.history import Stored, Wordings, parse_date, without_repeats
 from knnmt_exp.memory.shard import Shard
 from knnmt_exp.memory.store import Store
 
 SMALL = 1_024  # rows; a search gains more from merging such a shard than the merge costs
+log = logging.getLogger(__name__)
 
 
 class Memory:
@@ -30,13 +36,27 @@ class Memory:
         encode: Callable[[list[Pair], int], Content],
         as_corrections: bool = False,
     ) -> int:
-        """Add the pairs that are new, as `encode(pairs, edition)` makes them. Return how many."""
-        latest = {(normalised(pair.source), pair.context, pair.plural): pair for pair in pairs}
+        """Add pairs, as `encode(pairs, edition)` makes them, and return how many.
+
+        An import skips the pairs that the store has, superseded or not. Corrections are dated now.
+        One that repeats the current wording is added too, so that no older import can beat it.
+        """
+        pairs = without_repeats(pairs, as_corrections)
         with self._changing():
-            if new := [pair for pair in latest.values() if not self.store.holds(pair)]:
-                edition = self.store.edition + 1
-                store = replace(self._extended(self.store, encode(new, edition)), edition=edition)
-                self._commit(store.rehidden(pair.source for pair in new))
+            store, sources = self.store, [pair.source for pair in pairs]
+            rivals = [stored for alike in store.like_any(sources) for stored in alike]
+            # A clock may be set back, or be behind another machine's.
+            now = max([_now(), *(stored.added for stored in rivals if stored.added)]).isoformat()
+            if as_corrections:
+                new = [pair._replace(date=now) for pair in pairs]
+            else:
+                new = _new_in_import(pairs, rivals, store)
+            if new:
+                content = encode(new, store.edition + 1)
+                dated = [edited._replace(added=now) for edited in content.pairs]
+                store = self._extended(store, replace(content, pairs=dated))
+                store = replace(store, edition=store.edition + 1)
+                self._commit(store.without_superseded(pair.source for pair in new))
         return len(new)
 
     def append(self, content: Content) -> None:
@@ -45,23 +65,29 @@ class Memory:
             self._commit(self._extended(self.store, content))
 
     def additions(self) -> Content | None:
+        """Return all that was added and not erased, with the time of each addition."""
         store = self.store
         added = store.shards[self._first_addition(store) :]
-        kept = [(shard.entries, shard.pairs_but(shard.erased)) for shard in added]
-        return joined(store.header, kept) if kept else None
+        if not added:
+            return None
+        content = joined(store.header, [(s.entries, s.pairs_but(s.erased)) for s in added])
+        return _dated(content, store.legacy_time)
 
     def restore(self, additions: Content | None) -> None:
-        """Put these in the place of what was added."""
+        """Put these in the place of what was added. They keep their times."""
         with self._changing():
             self._commit(self._restored(self._start, additions))
 
     def _restored(self, store: Store, additions: Content | None) -> Store:
         if additions is None:
             return store
-        pairs = [each._replace(edition=each.edition + store.edition) for each in additions.pairs]
+        pairs = [
+            edited._replace(edition=edited.edition + store.edition)
+            for edited in _dated(additions, _now()).pairs
+        ]
         store = self._extended(store, replace(additions, header=store.header, pairs=pairs))
-        edition = max((each.edition for each in pairs), default=store.edition)
-        return replace(store, edition=edition).rehidden(each.pair.source for each in pairs)
+        store = replace(store, edition=max((p.edition for p in pairs), default=store.edition))
+        return store.without_superseded(edited.pair.source for edited in pairs)
 
     def _extended(self, store: Store, content: Content) -> Store:
         """Additions of like size are merged, so that a search visits few shards."""
@@ -102,3 +128,47 @@ class Memory:
 
     def _commit(self, store: Store) -> None:
         self.store = store
+
+
+class FrozenMemory(Memory):
+    """Refuses every change, giving `reason`. It is for a store that could not keep one."""
+
+    def __init__(self, store: Store, device: torch.device, reason: str) -> None:
+        super().__init__(store, device)
+        self.reason = reason
+
+    def _changing(self) -> NoReturn:
+        raise UserError(self.reason)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _dated(additions: Content, default: datetime) -> Content:
+    """Give a time to the additions that an earlier release left without one."""
+    pairs = (
+        edited._replace(added=edited.added or default.isoformat()) for edited in additions.pairs
+    )
+    return replace(additions, pairs=pairs)
+
+
+def _new_in_import(pairs: Sequence[Pair], rivals: Sequence[Stored], store: Store) -> list[Pair]:
+    """Return the pairs that the store has never had, and warn of those that will not count."""
+    current = (stored.pair for stored in rivals if not store.is_hidden(stored))
+    wordings = Wordings((stored.pair for stored in rivals), current)
+    others = [pair for pair in pairs if not wordings.is_current(pair)]
+    new = [pair for pair in others if not wordings.is_superseded(pair)]
+    if superseded := len(others) - len(new):
+        log.warning(
+            "Skipped %d pair(s) that a newer translation has superseded. To bring such a wording "
+            "back, add it as a correction: stage=add corrections=true, or engine.accept.",
+            superseded,
+        )
+    if unreadable := sum(bool(pair.date.strip()) and not parse_date(pair.date) for pair in new):
+        log.warning(
+            "%d pair(s) have a date that is not ISO 8601, so they count as older than any dated "
+            "translation. Mend the dates, or add the pairs with corrections=true.",
+            unreadable,
+        )
+    return new

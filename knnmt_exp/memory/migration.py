@@ -53,7 +53,7 @@ def migrate(path: Path, model: Model, target: Path) -> None:
         header = replace(header, key_space=key_space)
         added = [each for _, pairs in old for each in pairs if each.edition]
         store = Store(header, tuple(_shard(folder) for folder, _ in converted))
-        shards = store.rehidden(each.pair.source for each in added).shards
+        shards = store.without_superseded(edited.pair.source for edited in added).shards
         parts = [
             exported.part_record(folder.name, shard.hidden)
             for (folder, _), shard in zip(converted, shards, strict=True)

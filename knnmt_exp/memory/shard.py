@@ -11,7 +11,9 @@ from torch import Tensor
 from knnmt_exp.memory.entries import Entries
 from knnmt_exp.memory.index import Index
 
-MAX_SPARE = 32
+SPARE = 32  # more candidates than wanted, since some may be hidden
+MAX_CANDIDATES = 1_024
+MAX_COMPARED = 2_000  # characters of a source, since edit distance takes quadratic time
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class Shard:
     entries: Entries
     index: Index
     device: torch.device
-    hidden: frozenset[int] = frozenset()  # pairs that a later addition replaces
+    hidden: frozenset[int] = frozenset()  # pairs that are superseded, or held out
     erased: frozenset[int] = frozenset()
     _on_device: dict[str, Tensor] = field(default_factory=dict)
 
@@ -38,21 +40,40 @@ class Shard:
         return torch.from_numpy(self.pairs_but(self.hidden | self.erased)).to(self.device)
 
     @cached_property
+    def holds_additions(self) -> bool:
+        """Whether its pairs were added to a store, and not built with it."""
+        oldest = self.entries.texts.first()
+        return oldest is None or oldest.edition > 0
+
+    @cached_property
     def shown_sources(self) -> list[str | None]:
-        """By number. None for a pair that is hidden or erased."""
-        sources = list(self.entries.texts.sources)
+        """The start of each source, by number. None for a pair that is hidden or erased."""
+        sources = [source and source[:MAX_COMPARED] for source in self.entries.texts.sources]
         for number in self.hidden | self.erased:
             sources[number] = None
         return sources
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Distances, rows and tokens of k candidates or more. One that is unfit is at infinity."""
-        masked = bool(self.hidden or self.erased)
-        distances, rows = self.index.search(queries, k + MAX_SPARE * masked)
+        """Return distances, rows and tokens of k candidates or more. Unfit ones are at infinity."""
+        count = k + SPARE if self.hidden or self.erased else k
+        distances, rows, tokens = self._candidates(queries, count)
+        # A sentence that was corrected many times leaves many hidden rows around the same keys.
+        while (
+            self.hidden
+            and self.holds_additions
+            and count < min(len(self), MAX_CANDIDATES)
+            and (distances.isfinite().sum(1) < k).any()
+        ):
+            count = min(4 * count, MAX_CANDIDATES)
+            distances, rows, tokens = self._candidates(queries, count)
+        return distances, rows, tokens
+
+    def _candidates(self, queries: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        distances, rows = self.index.search(queries, count)
         missing, rows = rows < 0, rows.clamp_min(0)
         tokens = self.column("values", rows).long()
         unfit = missing | (tokens < 0)  # erased since this snapshot was taken
-        if masked:
+        if self.hidden or self.erased:
             unfit |= ~self._visible[self.column("pair", rows)]
         return distances.masked_fill(unfit, torch.inf), rows, tokens
 

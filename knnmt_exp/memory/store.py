@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from heapq import nlargest
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,24 +13,16 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
-from knnmt_exp.formats.pair import Pair, normalised
+from knnmt_exp.formats.pair import Pair, gist
 from knnmt_exp.memory.entries import Entries, Header, absent
+from knnmt_exp.memory.history import EARLIEST, Stored, in_time_order, superseded_among, time_made
 from knnmt_exp.memory.index import Index
 from knnmt_exp.memory.neighbours import Neighbours
 from knnmt_exp.memory.scale import scale_of_spread
-from knnmt_exp.memory.shard import Shard
+from knnmt_exp.memory.shard import MAX_COMPARED, Shard
 from knnmt_exp.memory.texts import Edited
 
-MAX_COMPARED = 10_000  # characters, since comparing takes quadratic time
-
-
-class Stored(NamedTuple):
-    """A pair and its place. They sort from the oldest to the newest."""
-
-    edition: int
-    shard: int
-    number: int
-    pair: Pair
+COMPARED_AT_ONCE = 1_000  # sources. No other thread runs meanwhile
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +32,7 @@ class Store:
     header: Header
     shards: tuple[Shard, ...] = ()
     edition: int = 0  # of the latest addition
+    legacy_time: datetime = EARLIEST  # stands for the times that earlier releases did not record
 
     @classmethod
     def of(cls, entries: Entries, index: Index, device: torch.device) -> "Store":
@@ -124,13 +117,26 @@ class Store:
         return found.pair if found else Pair("", ""), int(columns["position"][row - first])
 
     def pairs(self) -> Iterator[Pair]:
-        """Those that are not hidden, oldest first."""
+        """Yield the pairs that are not superseded, as they arrived.
+
+        An added pair has the date that it counts with, so a store built from these has their order.
+        """
         for shard in self.shards:
             unseen = shard.hidden | shard.erased
-            yield from (each.pair for number, each in shard.entries.texts if number not in unseen)
+            for number, edited in shard.entries.texts:
+                if number in unseen:
+                    continue
+                pair, added = edited.pair, self.time_added(edited)
+                yield pair._replace(date=time_made(pair, added).isoformat()) if added else pair
+
+    def time_added(self, edited: Edited) -> datetime | None:
+        """Return when one of its pairs was added, or None if it was built with the store."""
+        if not edited.edition:
+            return None
+        return datetime.fromisoformat(edited.added) if edited.added else self.legacy_time
 
     def containing(self, token: int | None) -> Iterator[Edited]:
-        """The pairs whose target has the token, oldest first."""
+        """Yield the pairs whose target has the token, as they arrived."""
         for shard in self.shards:
             targets = shard.entries.sentences.targets
             numbers = targets.offsets.searchsorted(np.flatnonzero(targets.ids == token), "right")
@@ -138,67 +144,69 @@ class Store:
             yield from filter(None, map(shard.entries.texts.get, shown))
 
     def like(self, text: str, side: str = "source") -> list[Stored]:
-        """Every pair with the text's gist on that side, hidden or not, oldest first."""
-        return sorted(
-            Stored(edition, place, number, pair)
+        """Return every pair with the text's match key on that side, hidden or not, oldest first."""
+        return in_time_order(
+            Stored(edited.edition, place, number, edited.pair, self.time_added(edited))
             for place, shard in enumerate(self.shards)
-            for number, (pair, edition) in shard.entries.texts.like(text, side).items()
-            if number not in shard.erased and getattr(pair, side)  # format 1 saved no sources
+            for number, edited in shard.entries.texts.like(text, side).items()
+            if number not in shard.erased and getattr(edited.pair, side)  # format 1 has no sources
         )
+
+    def like_any(self, texts: Iterable[str], side: str = "source") -> Iterator[list[Stored]]:
+        """Yield what `like` returns, once for each match key among the texts."""
+        for text in {gist(text): text for text in texts}.values():
+            yield self.like(text, side)
+
+    def is_hidden(self, stored: Stored) -> bool:
+        return stored.number in self.shards[stored.shard].hidden
 
     def current(self, source: str) -> list[Stored]:
         """Return the pairs with the source's match key that are not superseded, oldest first."""
-        found = self.like(source)
-        return [each for each in found if each.number not in self.shards[each.shard].hidden]
+        return [stored for stored in self.like(source) if not self.is_hidden(stored)]
 
     def matches(self, source: str) -> list[Pair]:
         """Return the pairs of `current`, without their places."""
-        return [each.pair for each in self.current(source)]
+        return [stored.pair for stored in self.current(source)]
 
     def similar(
         self, source: str, count: int = 5, at_least: float = 0.6
     ) -> list[tuple[Pair, float]]:
-        """The pairs whose sources need the fewest edits, with the share of characters that stay."""
-        found = (
+        """Return the pairs whose sources need the fewest edits, with the share that stays.
+
+        Of a long text, only the start is compared.
+        """
+        candidates = (
             (similarity, place, number)
             for place, shard in enumerate(self.shards)
-            for _, similarity, number in process.extract(
-                source[:MAX_COMPARED],
-                shard.shown_sources,
-                scorer=Levenshtein.normalized_similarity,
-                limit=count,
-                score_cutoff=at_least,
-            )
+            for similarity, number in _nearest(source, shard.shown_sources, count, at_least)
         )
         best = (
-            (self.shards[place].entries.texts.get(n), score)
-            for score, place, n in nlargest(count, found)
+            (self.shards[place].entries.texts.get(number), similarity)
+            for similarity, place, number in nlargest(count, candidates)
         )
-        return [(each.pair, similarity) for each, similarity in best if each]
-
-    def holds(self, pair: Pair) -> bool:
-        """Whether adding the pair would change nothing."""
-        rivals = (each for each in self.matches(pair.source) if replaces(pair, each))
-        return {normalised(each.target) for each in rivals} == {normalised(pair.target)}
+        return [(edited.pair, similarity) for edited, similarity in best if edited]
 
     def hiding(self, sources: Iterable[str]) -> "Store":
-        """Without the pairs that are like these sources, so that they can stand for new ones."""
-        found = [each for source in sources for each in self.like(source)]
-        shards = (
-            replace(shard, hidden=shard.hidden | {e.number for e in found if e.shard == place})
-            for place, shard in enumerate(self.shards)
+        """Return it without the pairs like these sources, so that they can stand for new ones."""
+        return self._with_visibility(
+            {stored: False for rivals in self.like_any(sources) for stored in rivals}
         )
-        return replace(self, shards=tuple(shards))
 
-    def rehidden(self, sources: Iterable[str]) -> "Store":
-        """After pairs with these sources came or went."""
+    def without_superseded(self, sources: Iterable[str]) -> "Store":
+        """Return it with just the superseded pairs of these sources hidden, after a change."""
+        is_visible: dict[Stored, bool] = {}
+        for rivals in self.like_any(sources):
+            superseded = superseded_among(rivals)
+            is_visible |= {stored: stored not in superseded for stored in rivals}
+        return self._with_visibility(is_visible)
+
+    def _with_visibility(self, is_visible: dict[Stored, bool]) -> "Store":
         hidden = [set(shard.hidden) for shard in self.shards]
-        for source in set(sources):
-            rivals = self.like(source)
-            for edition, shard, number, pair in rivals:
-                later = (each.pair for each in rivals if each.edition > edition)
-                replaced = any(replaces(each, pair) for each in later)
-                (hidden[shard].add if replaced else hidden[shard].discard)(number)
+        for stored, visible in is_visible.items():
+            if visible:
+                hidden[stored.shard].discard(stored.number)
+            else:
+                hidden[stored.shard].add(stored.number)
         shards = (
             shard if shard.hidden == numbers else replace(shard, hidden=frozenset(numbers))
             for shard, numbers in zip(self.shards, hidden, strict=True)
@@ -206,10 +214,19 @@ class Store:
         return replace(self, shards=tuple(shards))
 
 
-def replaces(later: Pair, earlier: Pair) -> bool:
-    """A correction with no context or plural slot holds for all of them."""
-    return (
-        normalised(later.source) == normalised(earlier.source)
-        and later.context in ("", earlier.context)
-        and later.plural in (None, earlier.plural)
-    )
+def _nearest(
+    text: str, sources: list[str | None], count: int, at_least: float
+) -> list[tuple[float, int]]:
+    """Return the similarities and numbers of the best sources."""
+    best: list[tuple[float, int]] = []
+    for first in range(0, len(sources), COMPARED_AT_ONCE):
+        scored = process.extract(
+            text[:MAX_COMPARED],
+            sources[first : first + COMPARED_AT_ONCE],
+            scorer=Levenshtein.normalized_similarity,
+            limit=count,
+            score_cutoff=best[-1][0] if best and len(best) == count else at_least,
+        )
+        best += [(similarity, first + index) for _, similarity, index in scored]
+        best = nlargest(count, best, key=lambda candidate: candidate[0])
+    return best

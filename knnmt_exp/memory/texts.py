@@ -1,11 +1,12 @@
 """The text of a store's pairs, in SQLite."""
 
+import errno
 import hashlib
 import sqlite3
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,13 +14,15 @@ from typing import Any, NamedTuple
 from knnmt_exp.formats.pair import Pair, gist
 
 _FIELDS = ", ".join(f'"{name}"' for name in Pair._fields)
-_SELECT = f"SELECT number, edition, {_FIELDS} FROM pairs WHERE edition IS NOT NULL"
 _PAGE = 10_000
 
 
 class Edited(NamedTuple):
+    """A pair, and the addition that brought it."""
+
     pair: Pair
     edition: int = 0  # 0 as first built, then higher for each later addition
+    added: str = ""  # that addition's time, in ISO 8601; earlier releases did not record it
 
 
 class Texts:
@@ -28,40 +31,51 @@ class Texts:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection, self._lock = connection, threading.Lock()
         weakref.finalize(self, connection.close)
+        added = "added" if "added" in _columns(connection) else "''"
+        self._select = (
+            f"SELECT number, edition, {added}, {_FIELDS} FROM pairs WHERE edition IS NOT NULL"
+        )
 
     @classmethod
-    def open(cls, path: Path) -> "Texts":
-        return cls(_connect(path))
+    def open(cls, path: Path, in_ram: bool = False) -> "Texts":
+        """Open a file that `create` wrote. With `in_ram`, it is read now and never again."""
+        if not in_ram:
+            return cls(_connect(path))
+        copy = sqlite3.connect(":memory:", check_same_thread=False)
+        with closing(_connect(path)) as connection:
+            connection.backup(copy)
+        return cls(copy)
 
     @classmethod
     def create(cls, pairs: Iterable[Edited], path: Path | None = None) -> "Texts":
-        """With no `path`, in RAM."""
-        connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
-        connection.executescript(
-            "PRAGMA secure_delete = ON; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-            "CREATE TABLE pairs"
-            f"(number INTEGER PRIMARY KEY, edition, source_hash, target_hash, {_FIELDS})"
-        )
+        """Write the pairs to a new file or, with no `path`, to RAM."""
         rows = (
-            (number, edition, _hash(pair.source), _hash(pair.target), *pair)
-            for number, (pair, edition) in enumerate(pairs)
+            (number, edition, added, _hash(pair.source), _hash(pair.target), *pair)
+            for number, (pair, edition, added) in enumerate(pairs)
         )
-        with connection:
-            marks = ", ?" * len(Pair._fields)
-            connection.executemany(f"INSERT INTO pairs VALUES (?, ?, ?, ?{marks})", rows)
-            for side in ("source", "target"):
-                connection.execute(f"CREATE INDEX by_{side} ON pairs({side}_hash)")
+        with _disk_errors_as_os_errors(path):
+            connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
+            connection.executescript(
+                "PRAGMA secure_delete = ON; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                "CREATE TABLE pairs"
+                f"(number INTEGER PRIMARY KEY, edition, added, source_hash, target_hash, {_FIELDS})"
+            )
+            with connection:
+                marks = ", ?" * len(Pair._fields)
+                connection.executemany(f"INSERT INTO pairs VALUES (?, ?, ?, ?, ?{marks})", rows)
+                for side in ("source", "target"):
+                    connection.execute(f"CREATE INDEX by_{side} ON pairs({side}_hash)")
         return cls(connection)
 
     def like(self, text: str, side: str = "source") -> dict[int, Edited]:
-        """The pairs that have the text's gist on that side."""
-        return self._found(f"AND {side}_hash = ?", _hash(text))
+        """Return the pairs that have the text's match key on that side, by number."""
+        return self._where(f"AND {side}_hash = ?", _hash(text))
 
     def get(self, number: int) -> Edited | None:
-        return self._found("AND number = ?", number).get(number)
+        return self._where("AND number = ?", number).get(number)
 
     def first(self) -> Edited | None:
-        return next(iter(self._found("ORDER BY number LIMIT 1").values()), None)
+        return next(iter(self._where("ORDER BY number LIMIT 1").values()), None)
 
     @cached_property
     def sources(self) -> list[str | None]:
@@ -72,23 +86,39 @@ class Texts:
 
     def __iter__(self) -> Iterator[tuple[int, Edited]]:
         last = -1
-        while page := self._found(f"AND number > ? ORDER BY number LIMIT {_PAGE}", last):
+        while page := self._where(f"AND number > ? ORDER BY number LIMIT {_PAGE}", last):
             yield from page.items()
             last = max(page)
 
-    def _found(self, condition: str, *values: Any) -> dict[int, Edited]:
+    def _where(self, condition: str, *values: Any) -> dict[int, Edited]:
         with self._lock:
-            rows = self._connection.execute(f"{_SELECT} {condition}", values).fetchall()
-        return {number: Edited(Pair(*fields), edition) for number, edition, *fields in rows}
+            rows = self._connection.execute(f"{self._select} {condition}", values).fetchall()
+        return {
+            number: Edited(Pair(*fields), edition, added)
+            for number, edition, added, *fields in rows
+        }
 
 
 def erase_texts(path: Path, numbers: Sequence[int]) -> None:
-    """Emptied, not deleted: deleting moves other rows, and may leave stray copies of them."""
-    names = ("edition", "source_hash", "target_hash", *Pair._fields)
-    emptied = ", ".join(f'"{name}" = NULL' for name in names)
-    with closing(_connect(path)) as connection, connection:
+    """Empty these pairs' rows. Deleting would move other rows, and may leave copies of them."""
+    with _disk_errors_as_os_errors(path), closing(_connect(path)) as connection, connection:
+        emptied = ", ".join(f'"{name}" = NULL' for name in _columns(connection) if name != "number")
         connection.execute("PRAGMA secure_delete = ON")
         connection.executemany(f"UPDATE pairs SET {emptied} WHERE number = ?", zip(numbers))
+
+
+def _columns(connection: sqlite3.Connection) -> list[str]:
+    return [name for name, *_ in connection.execute("SELECT * FROM pairs LIMIT 0").description]
+
+
+@contextmanager
+def _disk_errors_as_os_errors(path: Path | None) -> Iterator[None]:
+    """SQLite has its own error for a disk that is full, read-only or failing."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        code = errno.ENOSPC if error.sqlite_errorcode == sqlite3.SQLITE_FULL else errno.EIO
+        raise OSError(code, f"Cannot write ({error})", str(path)) from error
 
 
 def _connect(path: Path) -> sqlite3.Connection:

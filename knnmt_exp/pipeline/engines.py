@@ -6,7 +6,7 @@ from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.engine.engine import Engine
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats.pair import GlossaryEntry
-from knnmt_exp.memory.memory import Memory
+from knnmt_exp.memory.memory import FrozenMemory, Memory
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.settings import Settings
 from knnmt_exp.pipeline.steps.decoding import RetrievalRecipe
@@ -15,7 +15,7 @@ from knnmt_exp.pipeline.systems import SYSTEMS
 
 
 def system_engine(recipes: Recipes, cache: Cache) -> Engine:
-    """The chosen system. Corrections go to wherever its store lives."""
+    """Return the chosen system's engine. With `store=`, corrections go there or are refused."""
     system = recipes.chosen
     if recipes.exported and SYSTEMS[system].finetuned:
         raise UserError(f"A store names its own model. Drop system={system}.")
@@ -47,6 +47,12 @@ def _engine(
     cache.prepare(*parents(model), *parents(recipe))
     retrieval = recipe.load(cache)
     memory = None if in_ram else recipe.store.memory()
+    if recipes.exported and not (memory or in_ram):  # it searches a copy from the cache, or nothing
+        reason = (
+            f"With these settings, changes to {recipes.settings.store} would not count. "
+            "Drop system= and compression=, or export the store that they make."
+        )
+        memory = FrozenMemory(retrieval.store, runtime.device, reason)
     return Engine(
         model.load(cache),
         recipes.search,

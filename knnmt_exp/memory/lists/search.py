@@ -38,7 +38,7 @@ class ListIndex:
     """Keeps the k truly nearest of `rescore` x k candidates; 0 trusts the codes' distances."""
 
     def __init__(self, folder: Path, entries: Entries, probes: int, rescore: int) -> None:
-        files = Folder(folder)
+        files = Folder(folder, in_ram=isinstance(entries, Folder) and entries.in_ram)
         centres, starts = np.array(files.array("centres")), np.array(files.array("starts"))
         self._lists, self._entries = (centres, starts, files.array(LISTS)), entries
         shape = starts[-1], centres.shape[1] // 8 + 3, BLOCK

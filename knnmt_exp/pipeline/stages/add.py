@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 
 from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.memory.exported import input_key
 from knnmt_exp.pipeline.engines import plain_engine
 from knnmt_exp.pipeline.files import Changed, Changing, input_pairs
 from knnmt_exp.pipeline.steps.stores import ExportedStore
@@ -13,12 +14,16 @@ log = logging.getLogger(__name__)
 
 
 class Add(Changing):
+    """Imports a corpus or, with `corrections=true`, takes its pairs as corrections made now."""
+
+    accepts = (*Changing.accepts, "corrections")  # type: ignore[assignment]
+
     def run(self, cache: Cache) -> Changed:
         corpus, memory = input_pairs(self.recipes), self.memory
         store, pairs = ExportedStore(memory.version, self.settings.index, memory), corpus.pairs()
         engine = plain_engine(self.recipes, cache, store)
-        memory.announce(pairs)
-        added = engine.add(pairs)
+        memory.record_import(input_key(pair[:2] for pair in pairs))
+        added = engine.add(pairs, as_corrections=self.settings.corrections)
         mismatched = [
             str(number)
             for number, pair in enumerate(pairs, 1)
