@@ -109,6 +109,8 @@ serve:
   max_body: 200000        # bytes a request
   max_batch: 200          # texts a request
   max_queue: 64           # translations in progress, and as many corrections a store
+  idle_seconds: 10        # for a client to send a request's head, or to take its reply
+  stop_seconds: 3         # for requests in progress to finish after SIGTERM or Ctrl-C
 
 comet:
   enabled: false

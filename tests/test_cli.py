@@ -11,6 +11,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from knnmt_exp import pipeline
+from knnmt_exp.artifacts.drafts import draft_path
 from knnmt_exp.cli.arguments import quote_text
 from knnmt_exp.cli.composing import composed as composed_job
 from knnmt_exp.cli.composing import stage_of
@@ -113,6 +114,22 @@ def test_what_would_mislead_is_refused_before_any_work(cli, builds, command, mes
     assert (status, builds) == (1, {})
     assert message in err
     assert not re.search("Traceback|Error executing|HYDRA_FULL", err)
+
+
+@pytest.mark.parametrize("blocked", ["outputs", "run/knnmt_exp.log/x"])
+def test_a_run_folder_that_cannot_be_written_gives_a_message(cli, tmp_path, blocked):
+    """Permissions do not stop root, so something else is in the way."""
+    (tmp_path / blocked).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / blocked).touch()
+    status, _, err = cli("stage=cache", *([] if blocked == "outputs" else ["output_dir=run"]))
+    assert status == 1 and "output_dir=" in err and "Traceback" not in err
+
+
+def test_a_run_deletes_the_drafts_that_a_killed_run_left_in_its_folder(cli, tmp_path):
+    earlier = tmp_path / "outputs" / "2020-01-02_03-04-05.678901"
+    earlier.mkdir(parents=True)
+    draft_path(earlier / "result.json").touch()
+    assert cli("stage=cache")[0] == 0 and not [*earlier.iterdir()]
 
 
 def test_our_indexes_are_swept_and_faiss_strings_stay_whole():

@@ -6,6 +6,8 @@ import logging
 import os
 import random
 import re
+import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -15,7 +17,7 @@ import time
 import urllib.error
 import urllib.request
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -34,11 +36,12 @@ from knnmt_exp.memory.exported import ExportedMemory
 from knnmt_exp.memory.index import IndexSettings
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.server.app import Server, bound_socket
-from knnmt_exp.server.batcher import CPU_BATCH, Batcher
+from knnmt_exp.server.batcher import CPU_BATCH, LONG_LINE, Batcher
 from knnmt_exp.server.html import Html
 from knnmt_exp.server.settings import ServeSettings
 from tests import memories
 from tests.memories import saved
+from tests.test_store import OLD
 
 KEY, WAY = "a-key-of-ours", {"source": "en", "target": "de"}
 STORED = [
@@ -221,6 +224,7 @@ def test_html_stays_html(client):
         ("/suggest", {"q": "a", "s": "b", "api_key": None}, 403, "obtain an API key"),
         ("/suggest", {"q": "a", "s": " "}, 400, "blank"),
         ("/suggest", {"q": "Open %s", "s": "Öffnen"}, 400, "placeholders"),
+        ("/suggest", {"q": "a", "s": "b" * 10_001}, 413, "10000 characters"),
         ("/other/translate", {"q": "a"}, 404, "/ours, /legal"),
         ("/", {}, 404, "POST /translate"),
     ],
@@ -311,7 +315,7 @@ def test_calls_share_a_batch_a_long_one_waits_and_an_abandoned_one_is_dropped(he
         until(lambda: held.batches)
         short = [pool.submit(batcher.decode, translator, [text], stays) for text in ("ab", "cd")]
         dropped = pool.submit(batcher.decode, translator, ["gone"], left)
-        until(lambda: batcher._has_calls(4))
+        until(lambda: batcher._short_lines._has_calls(4))
         left.set()
         held.release.set()
     assert {"ab", "cd"} < set(held.batches[1]) and len(held.batches) > 2
@@ -321,12 +325,96 @@ def test_calls_share_a_batch_a_long_one_waits_and_an_abandoned_one_is_dropped(he
     assert not any("gone" in batch for batch in held.batches)
 
 
+def test_a_short_line_does_not_wait_for_a_long_one(monkeypatch):
+    started, release, stays = threading.Event(), threading.Event(), threading.Event()
+
+    def translate(translator, lines, mark_unknown):
+        if max(map(len, lines)) > LONG_LINE:
+            started.set()
+            release.wait(60)
+        return [Translation(line[:2], False) for line in lines]
+
+    monkeypatch.setattr(Translator, "translate", translate)
+    with Batcher(Runtime(threads=1)) as batcher, ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(batcher.decode, Translator(None), ["x" * 2_000, "ab"], stays)
+        started.wait(60)
+        assert batcher.decode(Translator(None), ["cd"], stays)[0].text == "cd" and not slow.done()
+        release.set()
+        assert [translation.text for translation in slow.result()] == ["xx", "ab"]
+
+
+def connect(client):
+    return socket.create_connection(("127.0.0.1", int(client.url.rpartition(":")[2])), timeout=20)
+
+
+def is_closed(connection, seconds):
+    connection.settimeout(seconds)
+    try:
+        while connection.recv(65_536):
+            pass
+    except TimeoutError:
+        return False
+    except ConnectionError:
+        pass
+    return True
+
+
+def test_idle_and_trickling_clients_time_out_and_cannot_flood_the_log(stores, caplog):
+    with serving(stores.engines, idle_seconds=0.3) as client:
+        with connect(client) as idle, connect(client) as trickling:
+            trickling.sendall(b"GET /spec HTTP/1.1\r\nHost: localhost\r\n\r\nGET /")
+            with suppress(ConnectionError):
+                for _ in range(100):
+                    trickling.sendall(b"a")
+                    if is_closed(trickling, 0.05):
+                        break
+                else:
+                    pytest.fail("a byte now and then keeps a connection open")
+            assert is_closed(idle, 5)
+        for _ in range(20):
+            with connect(client) as confused:
+                confused.sendall(b"\x16 not HTTP\r\n\r\n")
+                assert is_closed(confused, 5)
+    assert caplog.text.count("Invalid HTTP request") == 1
+
+
+def test_a_request_that_takes_long_is_not_idle(stores, held):
+    held.release.set()
+    with serving({"ours": stores.engines["ours"]}, idle_seconds=0.2) as client:
+        held.release.clear()
+        threading.Timer(0.6, held.release.set).start()
+        assert client.post("/translate", q="Wait a while").ok
+
+
 def test_a_failure_logs_no_sentence(client, monkeypatch, caplog):
     with monkeypatch.context() as patch, caplog.at_level(logging.INFO):
         patch.setattr(Translator, "translate", lambda _, lines, **__: {}[lines[0]])
         assert client.post("/translate", q="Our merger is near.").status_code == 500
     assert "KeyError" in caplog.text and "merger" not in caplog.text
     assert "Hund" in client.translate("The dog sleeps.")
+
+
+def test_a_store_that_is_copied_over_or_swapped_is_served_as_it_then_is(configure, tmp_path):
+    store, source = tmp_path / "live", max(OLD, key=lambda pair: len(pair.source)).source
+    pipeline.datastore(configure(export=str(store)))
+    backup = shutil.copytree(store, tmp_path / "backup")
+    gone = saved(tmp_path / "gone.txt", source)
+    with serving({"live": pipeline.engine(configure(store=str(store)))}) as client:
+        original = client.translate(source)
+        for restore in ("copy", "swap"):
+            pipeline.run("remove", configure(store=str(store), input=str(gone)))
+            assert client.post("/suggest", q=source, s="anders").ok
+            assert client.translate(source) == "anders"
+            if restore == "copy":
+                for file in store.glob("part-*/*"):  # what cp does first to each
+                    file.write_bytes(b"")
+                assert client.post("/translate", q="the small old dog sees a day").ok
+                subprocess.run(["cp", "-r", f"{backup}/.", store], check=True)
+            else:
+                store.rename(tmp_path / "aside")
+                assert "not a store" in client.post("/translate", q=source).json()["error"]
+                backup.rename(store)
+            assert client.translate(source) == original
 
 
 def test_without_a_store_corrections_are_refused_and_weblate_s_probe_passes(configure):
@@ -359,7 +447,7 @@ def start(arguments, configure, tmp_path):
     pipeline.datastore(configure(export=str(tmp_path / "ours")))
     started = []
 
-    def start(*overrides):
+    def start(*overrides, **options):
         job = arguments("stage=serve", "serve.port=0", f"serve.api_key={KEY}", *overrides)
         started.append(
             process := subprocess.Popen(
@@ -368,6 +456,7 @@ def start(arguments, configure, tmp_path):
                 env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
                 stderr=subprocess.PIPE,
                 text=True,
+                **options,
             )
         )
         url = next(filter(None, (re.search(r"http://\S+", line) for line in process.stderr)))[0]
@@ -377,6 +466,30 @@ def start(arguments, configure, tmp_path):
     for process in started:
         process.kill()
         process.communicate()
+
+
+def test_neither_idle_connections_nor_stuck_requests_keep_a_server_from_answering_or_stopping(
+    start, tmp_path
+):
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+
+    process, client = start(
+        "store=ours", "serve.idle_seconds=600", "serve.stop_seconds=0.2", preexec_fn=few_descriptors
+    )
+    unfinished = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"
+    with ExitStack() as held, lock_folder(tmp_path / "ours"):
+        for number in range(400):
+            with suppress(ConnectionError):
+                held.enter_context(connect(client)).sendall(unfinished if number % 2 else b"")
+        assert client.translate(OLD[0].source) == OLD[0].target
+        stuck = http.client.HTTPConnection(client.url.removeprefix("http://"), timeout=60)
+        stuck.request("POST", "/suggest", json.dumps(client.fields | {"q": "ab", "s": "cd"}))
+        requests.get(f"{client.url}/languages")
+        process.send_signal(signal.SIGTERM)
+        said = process.communicate(timeout=20)[1]
+        assert stuck.getresponse().status == 503
+    assert process.returncode == 0 and "Stopped." in said and len(said.splitlines()) < 5
 
 
 def test_no_acknowledged_correction_is_lost_to_a_kill_and_sigterm_finishes(start, tmp_path):

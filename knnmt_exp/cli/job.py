@@ -1,5 +1,8 @@
 """One job: its stage, its wandb run, and its outcome in the terminal."""
 
+import logging
+import os
+import re
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -8,9 +11,11 @@ from typing import Any, cast
 
 import torch
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from knnmt_exp.artifacts.drafts import delete_abandoned
 from knnmt_exp.cli.composing import Command, stage_of
 from knnmt_exp.cli.launching import share_of_machine, sweep_of
 from knnmt_exp.cli.tracking import tracked
@@ -21,8 +26,12 @@ from knnmt_exp.pipeline.stage import Job
 from knnmt_exp.results import Result, write_result
 from knnmt_exp.schema import parse
 
+RECENT_RUNS = 20
+_DATED = re.compile(r"\d{4}-\d\d-\d\d_[\d.-]+")  # as config.yaml names a launch's folder
+
 
 def run_job(config: DictConfig) -> None:
+    """Do the stage that the config names, and print its outcome."""
     hydra = HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
     try:
@@ -38,10 +47,28 @@ def run_job(config: DictConfig) -> None:
     if command.dry_run:
         print(stage.dry_run())
     else:
+        _tidy_recent_runs(Path(hydra.sweep.dir) if hydra.mode == RunMode.MULTIRUN else folder)
         result = _tracked(stage, command) if isinstance(stage, Job) else stage.perform()
         print(
             stage.outcome(result), file=sys.stderr if stage.prints_text else sys.stdout, flush=True
         )
+        if result.get("threads_left"):  # a normal exit would wait for them
+            logging.shutdown()
+            os._exit(0)
+
+
+def _tidy_recent_runs(launch: Path) -> None:
+    """Delete the drafts that kills left in the dated folders before this one.
+
+    No later job writes there. Every launch does this, so the latest few are enough.
+    """
+    if not _DATED.fullmatch(launch.name):
+        return
+    with suppress(OSError):
+        dated = sorted(run for run in launch.parent.iterdir() if _DATED.fullmatch(run.name))
+        for run in dated[-RECENT_RUNS:]:
+            for folder in {draft.parent for draft in run.rglob("*.tmp-*")}:
+                delete_abandoned(folder)
 
 
 def record_failure(config: DictConfig, message: str) -> None:

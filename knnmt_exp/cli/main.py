@@ -15,7 +15,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from knnmt_exp.cli.arguments import hide_key, quote_text
 from knnmt_exp.cli.hooks import JobError
-from knnmt_exp.cli.messages import CONF, PACKAGE, explained, is_launchers
+from knnmt_exp.cli.messages import CONF, PACKAGE, disk_error_in, explained, is_launchers
 from knnmt_exp.errors import UserError
 
 FULL_ERROR = "HYDRA_FULL_ERROR"
@@ -80,6 +80,7 @@ def main() -> None:
     sys.argv[1:] = quote_text(list(map(hide_key, arguments)))
     wants_trace = os.environ.get(FULL_ERROR) == "1"
     os.environ[FULL_ERROR] = "1"  # so that Hydra leaves the reporting to us
+    logging.raiseExceptions = wants_trace  # or a full disk gives a traceback for each line logged
     try:
         _check(arguments)
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
@@ -87,10 +88,12 @@ def main() -> None:
         print("Interrupted. Run the same command to go on from here.", file=sys.stderr)
         sys.exit(130)
     except Exception as error:
-        if wants_trace or not (isinstance(error, CompactHydraException) or is_launchers(error)):
+        is_known = isinstance(error, CompactHydraException) or is_launchers(error)
+        if wants_trace or not (is_known or disk_error_in(error)):
             raise
         print(explained(error), file=sys.stderr)
         sys.exit(1)
     finally:
+        logging.raiseExceptions = True
         if not wants_trace:
             del os.environ[FULL_ERROR]

@@ -18,7 +18,9 @@ from knnmt_exp.engine.drafting import decode_now
 
 # Characters. A larger batch is hardly faster, and a newcomer waits for it to end.
 CPU_BATCH, GPU_BATCH = 1_500, 20_000
+LONG_LINE = 300  # characters. A batch takes as long as its longest line
 PATIENCE = 0.05  # the share of a batch's time for which its callers are expected back
+STOP_SECONDS = 0.5  # that stopping waits for the batches in progress
 
 
 class _Line(NamedTuple):
@@ -34,14 +36,16 @@ class _Call:
 
 
 class Batcher:
-    """Each core decodes one batch after another, to which the waiting calls give a line in turn."""
+    """Decodes the lines of many calls in shared batches.
+
+    Long lines have a thread of their own, so that a short line never waits for one.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._changed = runtime, threading.Condition()
-        self._calls: deque[_Call] = deque()
-        self._unfinished, self._closed = 0, False  # lines that wait or are being decoded
-        cores = 1 if runtime.on_gpu else runtime.threads
-        self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(cores)]
+        self._runtime = runtime
+        self._short_lines = _Queue(runtime, workers=1 if runtime.on_gpu else runtime.threads)
+        self._long_lines = _Queue(runtime, workers=1)
+        self._workers = [*self._short_lines.workers, *self._long_lines.workers]
 
     def __enter__(self) -> Self:
         for worker in self._workers:
@@ -49,26 +53,62 @@ class Batcher:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
+        self._short_lines.close()
+        self._long_lines.close()
+        deadline = time.monotonic() + STOP_SECONDS
         for worker in self._workers:
-            worker.join()
+            worker.join(max(0, deadline - time.monotonic()))
         torch.set_num_threads(self._runtime.threads)  # new threads get the last count that was set
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a line waits or is being decoded."""
+        return bool(self._short_lines.unfinished or self._long_lines.unfinished)
 
     def decode(
         self, translator: Translator, texts: Sequence[str], abandoned: threading.Event
     ) -> list[Translation]:
-        """Blocks until all are translated. Once `abandoned` is set, it raises CancelledError."""
+        """Return the translations when all are done. Raises CancelledError once `abandoned`."""
         lines = [_Line(text, Future()) for text in texts]
-        by_length = deque(sorted(lines, key=lambda line: len(line.text)))
+        by_length = sorted(lines, key=lambda line: len(line.text))
+        short = deque(line for line in by_length if len(line.text) <= LONG_LINE)
+        long = deque(by_length[len(short) :])
+        for queue, its_lines in ((self._short_lines, short), (self._long_lines, long)):
+            if its_lines:
+                queue.put(_Call(translator, its_lines, abandoned))
+        return [line.translation.result() for line in lines]
+
+
+class _Queue:
+    """Each worker decodes one batch after another, to which the calls give a line in turn."""
+
+    def __init__(self, runtime: Runtime, workers: int) -> None:
+        self._runtime, self._changed = runtime, threading.Condition()
+        self._calls: deque[_Call] = deque()
+        self._closed = False
+        self.unfinished = 0  # lines that wait or are being decoded
+        self.workers = [threading.Thread(target=self._work) for _ in range(workers)]
+
+    def put(self, call: _Call) -> None:
         with self._changed:
             if self._closed:
                 raise CancelledError
-            self._calls.append(_Call(translator, by_length, abandoned))
-            self._unfinished += len(lines)
+            self._calls.append(call)
+            self.unfinished += len(call.lines)
             self._changed.notify_all()
-        return [line.translation.result() for line in lines]
+
+    def close(self) -> None:
+        """Cancel the lines that wait. Each worker ends with its batch."""
+        with self._changed:
+            self._closed = True
+            while self._calls:
+                self._cancel(self._calls.pop())
+            self._changed.notify_all()
+
+    def _cancel(self, call: _Call) -> None:
+        self.unfinished -= len(call.lines)
+        while call.lines:
+            call.lines.pop().translation.cancel()
 
     def _work(self) -> None:
         callers, patience = 0, 0.0
@@ -80,7 +120,7 @@ class Batcher:
                 if not self._calls:
                     return
                 translator, batch, callers = self._next_batch()
-                threads = max(1, self._runtime.threads // max(1, self._unfinished))
+                threads = max(1, self._runtime.threads // max(1, self.unfinished))
             started = time.monotonic()
             if torch.get_num_threads() != threads:
                 torch.set_num_threads(threads)
@@ -88,20 +128,19 @@ class Batcher:
             patience = PATIENCE * (time.monotonic() - started) if callers > 1 else 0.0
 
     def _has_calls(self, count: int) -> bool:
-        return len(self._calls) >= count
+        return len(self._calls) >= count or self._closed
 
     def _next_batch(self) -> tuple[Translator, list[_Line], int]:
-        """For the translator that has waited longest. Also the count of calls that it ends."""
+        """Return the translator that has waited longest, its batch, and how many calls end."""
         translator, batch, ended = self._calls[0].translator, list[_Line](), 0
         turns = deque(call for call in self._calls if call.translator == translator)
         others = [call for call in self._calls if call.translator != translator]
-        share = math.ceil(self._unfinished / len(self._workers))
+        share = math.ceil(self.unfinished / len(self.workers))
         room = GPU_BATCH if self._runtime.on_gpu else CPU_BATCH
         while turns and len(batch) < share and room > 0:
             call = turns.popleft()
-            while call.lines and call.abandoned.is_set():
-                call.lines.pop().translation.cancel()
-                self._unfinished -= 1
+            if call.abandoned.is_set():
+                self._cancel(call)
             if call.lines:
                 batch.append(call.lines.popleft())
                 room -= len(batch[-1].text)
@@ -114,12 +153,12 @@ class Batcher:
 
     def _translate(self, translator: Translator, batch: list[_Line]) -> None:
         try:
-            found = decode_now(translator, [line.text for line in batch]) if batch else []
+            decoded = decode_now(translator, [line.text for line in batch]) if batch else []
         except Exception as error:  # its callers get it, and the worker lives on
             for line in batch:
                 line.translation.set_exception(error)
-            found = []
+            decoded = []
         with self._changed:
-            self._unfinished -= len(batch)
-        for line, translation in zip(batch, found, strict=False):
+            self.unfinished -= len(batch)
+        for line, translation in zip(batch, decoded, strict=False):
             line.translation.set_result(translation)

@@ -17,20 +17,29 @@ from knnmt_exp.errors import UserError
 from knnmt_exp.server import apertium, libretranslate
 from knnmt_exp.server.settings import ServeSettings
 
-UPLOAD_SECONDS = 30  # so that a stalled client cannot hold up a shutdown
+UPLOAD_SECONDS = 30
 LINGER_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: ServeSettings, is_public: bool) -> None:
+    """Middleware that checks a request's origin and size, and answers for a route that fails."""
+
+    def __init__(
+        self, app: ASGIApp, settings: ServeSettings, is_public: bool, out_of_time: asyncio.Event
+    ) -> None:
+        """`out_of_time` is set when a stopping server waits no longer for its requests."""
+        self._out_of_time = out_of_time
         self._app, self._max_body, self._is_public = app, settings.max_body, is_public
         own = [socket.gethostname()] if is_public else []
         self._names = set(map(_name_in, ("localhost", settings.host, *settings.names, *own)))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        replying = asyncio.Event()
+
         async def send_as_data(message: Message) -> None:
             if message["type"] == "http.response.start":
+                replying.set()
                 headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
                 MutableHeaders(scope=message).update(headers)
             await send(message)
@@ -40,28 +49,36 @@ class Guard:
             return await _refuse(libretranslate.error(403, reason), request, send_as_data)
         try:
             body = await self._body(request)
-        except HTTPException as error:
-            return await _refuse(await reply_to(request, error), request, send_as_data)
+        except HTTPException as refusal:
+            return await _refuse(await reply_to(request, refusal), request, send_as_data)
         except ClientDisconnect:
             return None
         # Work for a client that has left is dropped.
         answering = asyncio.create_task(self._answer(request, body, send_as_data))
         leaving = asyncio.ensure_future(receive())
-        await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
-        answering.cancel()
-        leaving.cancel()
+        stopping = asyncio.create_task(self._out_of_time.wait())
+        tasks = [answering, leaving, stopping]
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+        if self._out_of_time.is_set() and not replying.is_set():
+            error = HTTPException(503, "The server is stopping. Send the request again later.")
+            await (await reply_to(request, error))(scope, receive, send_as_data)
 
     def _foreign(self, request: Request) -> str:
-        """A web page can reach loopback through a browser, or by giving it a name of its own."""
+        """Return why the request may come from another site's page, or "".
+
+        A page can reach loopback through a browser, or by giving it a name of its own.
+        """
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        if not self._is_ours(_name_in(host)):
+        if not self._goes_by(_name_in(host)):
             return "This server does not go by that Host. Add the name to serve.names."
         is_other_site = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if is_other_site or origin not in (None, f"http://{host}", f"https://{host}"):
             return "A web page of another origin may not use this server."
         return ""
 
-    def _is_ours(self, name: str) -> bool:
+    def _goes_by(self, name: str) -> bool:
         """No page can claim an address, and a public server may be behind any."""
         with suppress(ValueError):
             if ipaddress.ip_address(name).is_loopback or self._is_public:
@@ -99,12 +116,13 @@ class Guard:
 
 
 async def reply_to(request: Request, error: Exception) -> Response:
-    """In the error form of the request's protocol."""
+    """Return the reply to an error, in the form of the request's protocol."""
     protocol = apertium if apertium.is_spoken_by(request) else libretranslate
     if isinstance(error, HTTPException):
-        hint = ": ask GET /languages, POST /translate or POST /suggest."
-        is_lost = error.detail in ("Not Found", "Method Not Allowed")
-        response = protocol.error(error.status_code, error.detail + hint * is_lost)
+        message = error.detail
+        if message in ("Not Found", "Method Not Allowed"):
+            message += ": ask GET /languages, POST /translate or POST /suggest."
+        response = protocol.error(error.status_code, message)
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, UserError | OSError):  # about the store or its disk

@@ -2,12 +2,13 @@
 
 import asyncio
 import hmac
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import HTTPException
 
@@ -19,25 +20,29 @@ from knnmt_exp.placeholders.dialects import same_arguments
 from knnmt_exp.server.batcher import Batcher
 from knnmt_exp.server.settings import ServeSettings
 
+MAX_CORRECTION = 10_000  # characters a side. A store's corrections wait for each other
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class _Queue:
     """Blocking work, off the event loop. Past its length it refuses."""
 
     def __init__(self, length: int, threads: int) -> None:
-        self._length, self._free = length, threading.Semaphore(length)
+        self._length = length
+        self.unfinished: set[Future[Any]] = set()
         self._threads = ThreadPoolExecutor(threads)
 
     async def run(self, work: Callable[[], T]) -> T:
-        if not self._free.acquire(blocking=False):
+        if len(self.unfinished) >= self._length:
             raise HTTPException(
                 429,
                 f"{self._length} requests are waiting (serve.max_queue). Try again shortly.",
                 {"Retry-After": "1"},
             )
         future = self._threads.submit(work)
-        future.add_done_callback(lambda _: self._free.release())
+        self.unfinished.add(future)
+        future.add_done_callback(self.unfinished.discard)
         return await asyncio.wrap_future(future)
 
 
@@ -49,6 +54,12 @@ class Served:
         self.name, self.engine = name, engine
         self.source, self.target = standard_code(direction.src), standard_code(direction.tgt)
         self.corrections = _Queue(max_queue, threads=1)
+        if isinstance(engine.memory, ExportedMemory) and not engine.memory.hold_in_ram():
+            log.warning(
+                "%s is too large to hold in RAM, so copying files over it would kill the server. "
+                "To restore it, move it aside and move the copy to its place.",
+                engine.memory.path,
+            )
 
     @property
     def keeps_corrections(self) -> bool:
@@ -65,8 +76,14 @@ class Service:
         self, engines: Mapping[str, Engine], batcher: Batcher, settings: ServeSettings
     ) -> None:
         self.settings, self.counts = settings, Counter(translated=0, corrected=0)
-        self._stores = [Served(name, each, settings.max_queue) for name, each in engines.items()]
+        self._stores = [Served(*named, settings.max_queue) for named in engines.items()]
         self._batcher, self._translations = batcher, _Queue(settings.max_queue, settings.max_queue)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a thread is at work on a translation or a correction."""
+        queues = [self._translations, *(store.corrections for store in self._stores)]
+        return any(queue.unfinished for queue in queues)
 
     def require_key(self, given: object) -> None:
         key = self.settings.api_key
@@ -78,9 +95,9 @@ class Service:
             raise HTTPException(403, "Invalid API key" if given else missing)
 
     def stores(self, name: str | None) -> list[Served]:
-        """The one of that name, or all."""
-        if found := [store for store in self._stores if name in (None, store.name)]:
-            return found
+        """Return the store of that name, or all for None."""
+        if named := [store for store in self._stores if name in (None, store.name)]:
+            return named
         names = ", ".join(f"/{store.name}" for store in self._stores)
         raise HTTPException(404, f"There is no such store. This server has {names}.")
 
@@ -107,7 +124,7 @@ class Service:
         return outcomes
 
     async def correct(self, store: Served, source: str, correction: str) -> None:
-        """Returns once the pair is on disk."""
+        """Add a correction that is dated now. It returns once the pair is on disk."""
         if not store.keeps_corrections:
             raise HTTPException(
                 403, "Corrections need a store that can be written. Serve one with store=DIR."
@@ -115,16 +132,23 @@ class Service:
         pair = Pair(source.strip(), correction.strip())
         if not (pair.source and pair.target):
             raise HTTPException(400, "The text or its correction is blank.")
+        if max(len(pair.source), len(pair.target)) > MAX_CORRECTION:
+            raise HTTPException(
+                413,
+                f"A text or its correction may have {MAX_CORRECTION} characters. "
+                "Correct one sentence or paragraph at a time.",
+            )
         if not same_arguments(pair.source, pair.target):
             raise HTTPException(400, "The correction must have the placeholders of its source.")
-        await store.corrections.run(partial(store.engine.add, [pair]))
+        await store.corrections.run(partial(store.engine.add, [pair], as_corrections=True))
         self.counts["corrected"] += 1
 
 
 def store_for(stores: Sequence[Served], source: str, target: str) -> Served:
-    """The first that goes in this direction."""
-    if found := next((store for store in stores if store.goes(source, target)), None):
-        return found
+    """Return the first store that translates in this direction."""
+    for store in stores:
+        if store.goes(source, target):
+            return store
     offered = ", ".join(dict.fromkeys(f"{store.source} to {store.target}" for store in stores))
     raise HTTPException(400, f"{source} to {target} is not supported. This server has {offered}.")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 
 from knnmt_exp.schema import settings
 
@@ -18,3 +18,5 @@ class ServeSettings:
     max_body: PositiveInt = 200_000
     max_batch: PositiveInt = 200
     max_queue: PositiveInt = 64
+    idle_seconds: PositiveFloat = 10
+    stop_seconds: PositiveFloat = 3

@@ -12,6 +12,7 @@ from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import Step, parents
 from knnmt_exp.engine.engine import Engine
 from knnmt_exp.errors import UserError
+from knnmt_exp.memory.memory import FrozenMemory
 from knnmt_exp.pipeline.engines import system_engine
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.stage import Job
@@ -19,6 +20,7 @@ from knnmt_exp.pipeline.stage import Job
 
 class Session(TypedDict):
     texts: dict[str, int]
+    threads_left: bool  # whether threads still work on requests that were dropped
 
 
 class Serve(Job[Session]):
@@ -26,7 +28,7 @@ class Serve(Job[Session]):
     prints_text = True
 
     def steps(self) -> list[Step[Any]]:
-        systems = (each.system(each.chosen) for each in self._served.values())
+        systems = (recipes.system(recipes.chosen) for recipes in self._served.values())
         return [step for system in systems for step in parents(system)]
 
     def run(self, cache: Cache) -> Session:
@@ -37,23 +39,23 @@ class Serve(Job[Session]):
         key = self.settings.serve.api_key or SecretStr(os.environ.get("KNNMT_API_KEY", ""))
         settings = replace(self.settings.serve, api_key=key)
         with bound_socket(settings) as listener:  # refuses before the long work
-            engines = {name: _engine(each, cache) for name, each in self._served.items()}
+            engines = {name: _engine(recipes, cache) for name, recipes in self._served.items()}
             server = Server(engines, settings, listener)
             server.run()
-        return {"texts": dict(server.service.counts)}
+        return {"texts": dict(server.service.counts), "threads_left": server.is_busy}
 
     def show(self, result: Session) -> str:
         return f"Stopped. Texts: {', '.join(f'{n} {fate}' for fate, n in result['texts'].items())}."
 
     @cached_property
     def _served(self) -> dict[str, Recipes]:
-        """By the name in their address."""
+        """Each store's recipes, by the name in its address."""
         settings = self.settings
         served = [self.recipes] if settings.store or not settings.serve.stores else []
         served += [Recipes(replace(settings, store=path)) for path in settings.serve.stores]
         names = [
-            each.settings.store.resolve().name if each.settings.store else each.domain.name
-            for each in served
+            recipes.settings.store.resolve().name if recipes.settings.store else recipes.domain.name
+            for recipes in served
         ]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise UserError(f"Two stores would be served as /{repeated[0]}. Rename one's folder.")
@@ -62,9 +64,6 @@ class Serve(Job[Session]):
 
 def _engine(recipes: Recipes, cache: Cache) -> Engine:
     engine = system_engine(recipes, cache)
-    if recipes.exported and engine.memory is not recipes.exported:
-        raise UserError(
-            f"With these settings, changes to {recipes.settings.store} would not count. "
-            "Drop system= and compression=, or export the store that they make."
-        )
+    if isinstance(engine.memory, FrozenMemory):
+        raise UserError(engine.memory.reason)
     return engine
