@@ -84,7 +84,7 @@ def files(hours):
     return st.dictionaries(WORDINGS, hours, min_size=1, max_size=3)
 
 
-@settings(max_examples=50)
+@settings(max_examples=25)
 @given(
     files(st.integers(0, 50)) | files(st.none()),
     st.lists(

@@ -36,7 +36,7 @@ from knnmt_exp.memory.exported import ExportedMemory
 from knnmt_exp.memory.index import IndexSettings
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.server.app import Server, bound_socket
-from knnmt_exp.server.batcher import CPU_BATCH, LONG_LINE, Batcher
+from knnmt_exp.server.batcher import CPU_BATCH, SMALL_CALL, Batcher
 from knnmt_exp.server.html import Html
 from knnmt_exp.server.settings import ServeSettings
 from tests import memories
@@ -307,7 +307,8 @@ def test_a_full_queue_refuses_at_once(client, held):
     assert sorted(each.result().status_code for each in asked) == [200] * 8 + [429]
 
 
-def test_calls_share_a_batch_a_long_one_waits_and_an_abandoned_one_is_dropped(held):
+def test_calls_share_a_batch_a_long_one_waits_and_an_abandoned_one_is_dropped(held, monkeypatch):
+    monkeypatch.setattr("knnmt_exp.server.batcher.SMALL_CALL", 0)
     translator, stays, left = Translator(None), threading.Event(), threading.Event()
     long = [f"a line of a long text, number {n}" for n in range(CPU_BATCH // 10)]
     with Batcher(Runtime(threads=1)) as batcher, ThreadPoolExecutor(4) as pool:
@@ -315,7 +316,7 @@ def test_calls_share_a_batch_a_long_one_waits_and_an_abandoned_one_is_dropped(he
         until(lambda: held.batches)
         short = [pool.submit(batcher.decode, translator, [text], stays) for text in ("ab", "cd")]
         dropped = pool.submit(batcher.decode, translator, ["gone"], left)
-        until(lambda: batcher._short_lines._has_calls(4))
+        until(lambda: batcher._large_calls._has_calls(4))
         left.set()
         held.release.set()
     assert {"ab", "cd"} < set(held.batches[1]) and len(held.batches) > 2
@@ -325,22 +326,23 @@ def test_calls_share_a_batch_a_long_one_waits_and_an_abandoned_one_is_dropped(he
     assert not any("gone" in batch for batch in held.batches)
 
 
-def test_a_short_line_does_not_wait_for_a_long_one(monkeypatch):
+@pytest.mark.parametrize("large", [["x" * 4 * SMALL_CALL], ["xxx"] * SMALL_CALL], ids=len)
+def test_a_small_call_does_not_wait_for_a_large_one(large, monkeypatch):
     started, release, stays = threading.Event(), threading.Event(), threading.Event()
 
     def translate(translator, lines, mark_unknown):
-        if max(map(len, lines)) > LONG_LINE:
+        if large[0] in lines:
             started.set()
             release.wait(60)
         return [Translation(line[:2], False) for line in lines]
 
     monkeypatch.setattr(Translator, "translate", translate)
     with Batcher(Runtime(threads=1)) as batcher, ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(batcher.decode, Translator(None), ["x" * 2_000, "ab"], stays)
+        slow = pool.submit(batcher.decode, Translator(None), large, stays)
         started.wait(60)
         assert batcher.decode(Translator(None), ["cd"], stays)[0].text == "cd" and not slow.done()
         release.set()
-        assert [translation.text for translation in slow.result()] == ["xx", "ab"]
+        assert [translation.text for translation in slow.result()] == ["xx"] * len(large)
 
 
 def connect(client):

@@ -18,7 +18,7 @@ from knnmt_exp.engine.drafting import decode_now
 
 # Characters. A larger batch is hardly faster, and a newcomer waits for it to end.
 CPU_BATCH, GPU_BATCH = 1_500, 20_000
-LONG_LINE = 300  # characters. A batch takes as long as its longest line
+SMALL_CALL = 500  # characters
 PATIENCE = 0.05  # the share of a batch's time for which its callers are expected back
 STOP_SECONDS = 0.5  # that stopping waits for the batches in progress
 
@@ -38,14 +38,13 @@ class _Call:
 class Batcher:
     """Decodes the lines of many calls in shared batches.
 
-    Long lines have a thread of their own, so that a short line never waits for one.
+    Small calls have threads of their own, so that they never wait for a large call's batch.
     """
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._short_lines = _Queue(runtime, workers=1 if runtime.on_gpu else runtime.threads)
-        self._long_lines = _Queue(runtime, workers=1)
-        self._workers = [*self._short_lines.workers, *self._long_lines.workers]
+        self._small_calls, self._large_calls = _Queue(runtime), _Queue(runtime)
+        self._workers = [*self._small_calls.workers, *self._large_calls.workers]
 
     def __enter__(self) -> Self:
         for worker in self._workers:
@@ -53,8 +52,8 @@ class Batcher:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._short_lines.close()
-        self._long_lines.close()
+        self._small_calls.close()
+        self._large_calls.close()
         deadline = time.monotonic() + STOP_SECONDS
         for worker in self._workers:
             worker.join(max(0, deadline - time.monotonic()))
@@ -63,31 +62,29 @@ class Batcher:
     @property
     def is_busy(self) -> bool:
         """Whether a line waits or is being decoded."""
-        return bool(self._short_lines.unfinished or self._long_lines.unfinished)
+        return bool(self._small_calls.unfinished or self._large_calls.unfinished)
 
     def decode(
         self, translator: Translator, texts: Sequence[str], abandoned: threading.Event
     ) -> list[Translation]:
         """Return the translations when all are done. Raises CancelledError once `abandoned`."""
         lines = [_Line(text, Future()) for text in texts]
-        by_length = sorted(lines, key=lambda line: len(line.text))
-        short = deque(line for line in by_length if len(line.text) <= LONG_LINE)
-        long = deque(by_length[len(short) :])
-        for queue, its_lines in ((self._short_lines, short), (self._long_lines, long)):
-            if its_lines:
-                queue.put(_Call(translator, its_lines, abandoned))
+        by_length = deque(sorted(lines, key=lambda line: len(line.text)))
+        queue = self._small_calls if sum(map(len, texts)) <= SMALL_CALL else self._large_calls
+        queue.put(_Call(translator, by_length, abandoned))
         return [line.translation.result() for line in lines]
 
 
 class _Queue:
-    """Each worker decodes one batch after another, to which the calls give a line in turn."""
+    """Each core decodes one batch after another, to which the calls give a line in turn."""
 
-    def __init__(self, runtime: Runtime, workers: int) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._changed = runtime, threading.Condition()
         self._calls: deque[_Call] = deque()
         self._closed = False
         self.unfinished = 0  # lines that wait or are being decoded
-        self.workers = [threading.Thread(target=self._work) for _ in range(workers)]
+        cores = 1 if runtime.on_gpu else runtime.threads
+        self.workers = [threading.Thread(target=self._work) for _ in range(cores)]
 
     def put(self, call: _Call) -> None:
         with self._changed:

@@ -15,7 +15,7 @@ from fastapi import HTTPException
 from knnmt_exp.engine.engine import Engine
 from knnmt_exp.formats.pair import Outcome, Pair, Segment
 from knnmt_exp.language.codes import same_language, standard_code
-from knnmt_exp.memory.exported import ExportedMemory
+from knnmt_exp.memory.exported import MODEL, ExportedMemory
 from knnmt_exp.placeholders.dialects import same_arguments
 from knnmt_exp.server.batcher import Batcher
 from knnmt_exp.server.settings import ServeSettings
@@ -54,12 +54,14 @@ class Served:
         self.name, self.engine = name, engine
         self.source, self.target = standard_code(direction.src), standard_code(direction.tgt)
         self.corrections = _Queue(max_queue, threads=1)
-        if isinstance(engine.memory, ExportedMemory) and not engine.memory.hold_in_ram():
-            log.warning(
-                "%s is too large to hold in RAM, so copying files over it would kill the server. "
-                "To restore it, move it aside and move the copy to its place.",
-                engine.memory.path,
-            )
+        if isinstance(memory := engine.memory, ExportedMemory):
+            has_weights = (memory.path / MODEL).is_dir()
+            if not memory.hold_in_ram() or has_weights:
+                log.warning(
+                    "Files of %s are memory-mapped, so copying over them could kill the server. "
+                    "To restore the store, move it aside and move the copy to its place.",
+                    memory.path,
+                )
 
     @property
     def keeps_corrections(self) -> bool:

@@ -110,7 +110,7 @@ class Remove(Changing):
             yield f"{file} has removed text. Edit or delete it."
         if housekeeping.contents(cache.root):
             yield (
-                f"the cache, {cache.root}, may hold the pairs and what was made from them. "
+                f"the cache in {cache.root}/ may hold the pairs and what was made from them. "
                 "stage=prune prune.days=0 empties it."
             )
         if all(stored.edition for stored in unwanted):  # nothing is trained on additions
