@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
@@ -12,6 +13,7 @@ from knnmt_exp import pipeline
 from knnmt_exp.compute.runtime import Runtime
 from knnmt_exp.errors import UserError
 from knnmt_exp.nmt.checkpoint import find_checkpoint
+from knnmt_exp.nmt.families.t5 import T5
 from knnmt_exp.nmt.forced import forced_states, logits, make_batch
 from knnmt_exp.nmt.languages import Direction, closest_code, required_code
 from knnmt_exp.nmt.model import Model
@@ -207,13 +209,47 @@ def test_each_token_knows_its_word(family, model_folder):
     assert tokenizer.words(ids) == ["das"] * 3 + ["haus"] * 4 + ["", ""]
 
 
-def test_a_language_finds_the_models_only_variety_of_it():
-    codes = ["kor_Hang", "pbt_Arab", "quy_Latn", "quz_Deva", "que_Cyrl", "deu_Latn"]
-    assert [required_code(each, codes) for each in ("ko", "ko-KR", "ps")] == [
-        codes[0],
-        codes[0],
-        codes[1],
-    ]
-    for unclear in ("qu", "de-Cyrl"):
-        with pytest.raises(UserError, match="has no language"):
-            required_code(unclear, codes)
+@pytest.mark.parametrize(
+    ("language", "nllb", "mbart", "m2m100", "madlad"),
+    [
+        ("pt-BR", "por_Latn", "pt_XX", "pt", "pt"),
+        ("fr_CA", "fra_Latn", "fr_XX", "fr", "fr_CA"),
+        ("ko-KR", "kor_Hang", "ko_KR", "ko", "ko"),
+        ("ps", "pbt_Arab", "ps_AF", "ps", "ps"),
+        ("ar", "arb_Arab", "ar_AR", "ar", "ar"),
+        ("fa", "pes_Arab", "fa_IR", "fa", "fa"),
+        ("nb", "nob_Latn", None, "no", "no"),
+        ("nn", "nno_Latn", None, None, None),
+        ("ms", "zsm_Latn", None, "ms", "ms"),  # mBART has only Indonesian
+        ("bs", "bos_Latn", None, "bs", None),  # and Croatian
+        ("zh-TW", "zho_Hant", None, None, "zh_Hant"),
+        ("sr@latin", None, None, None, None),
+        ("pa-PK", None, None, None, None),  # which is written in Arabic letters
+    ],
+)
+def test_a_model_s_code_has_the_language_and_script(language, nllb, mbart, m2m100, madlad):
+    from transformers.models.m2m_100 import tokenization_m2m_100
+    from transformers.models.mbart50 import tokenization_mbart50
+    from transformers.models.nllb import tokenization_nllb
+
+    some_of_madlad = "ar fa fr fr_CA hr id ko ms ms_Arab no pa ps pt sr zh zh_Hant zh_Latn"
+    for expected, codes in (
+        (nllb, tokenization_nllb.FAIRSEQ_LANGUAGE_CODES),
+        (mbart, tokenization_mbart50.FAIRSEQ_LANGUAGE_CODES),
+        (m2m100, tokenization_m2m_100.FAIRSEQ_LANGUAGE_CODES["m2m100"]),
+        (madlad, some_of_madlad.split()),
+    ):
+        if expected:
+            assert required_code(language, codes) == expected
+        else:
+            with pytest.raises(UserError, match="has no language"):
+                required_code(language, codes)
+
+
+def test_t5_has_no_prefix_for_a_neighbour_of_its_languages():
+    tasks = {"translation_en_to_de": {"prefix": "translate English to German: "}}
+    config = SimpleNamespace(task_specific_params=tasks)
+    assert "German" in T5().source_prefix(config, None, Direction("en-GB", "de_AT"))
+    for language in ("lb", "gsw"):
+        with pytest.raises(UserError, match=f"no task for en to {language}"):
+            T5().source_prefix(config, None, Direction("en", language))

@@ -6,29 +6,34 @@ from dataclasses import dataclass
 from typing import Any
 
 import langcodes
-from langcodes.data_dicts import MACROLANGUAGES
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.language.codes import closest_code, same_language
+from knnmt_exp.language.codes import closest_code, parse_code, same_language, standard_code
 
 _LANGUAGE_TOKEN = re.compile(r"[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}")
 _TARGET_TAG = re.compile(r"<2([a-z]{2,3}(?:_\w+)?)>")
+# The member of a macrolanguage that NLLB and OPUS train on, where CLDR takes another as standard.
+_TRAINED_VARIETIES = {"ff": "fuv", "ps": "pbt", "qu": "quy", "sq": "als"}
 
 
 @dataclass(frozen=True)
 class Direction:
-    """`prefix` goes before each source; None takes the model's own."""
+    """The two languages of a model. `prefix` goes before each source; None takes its own."""
 
     src: str
     tgt: str
     prefix: str | None = None
 
     def goes(self, src: str, tgt: str) -> bool:
+        """Return whether it translates between these languages, in these scripts."""
         return same_language(self.src, src) and same_language(self.tgt, tgt)
 
 
 def required_code(language: str, codes: Collection[str]) -> str:
-    code = closest_code(language, codes) or _only_variety(language, codes)
+    """Return the model's code for this language and script. Raises UserError if it has none."""
+    code = closest_code(language, codes)
+    if not code and (tag := parse_code(language)) and tag.language in _TRAINED_VARIETIES:
+        code = closest_code(f"{_TRAINED_VARIETIES[tag.language]}-{tag.script}", codes)
     if code is None:
         raise UserError(
             f"The model has no language {language!r}. "
@@ -37,19 +42,8 @@ def required_code(language: str, codes: Collection[str]) -> str:
     return code
 
 
-def _only_variety(language: str, codes: Collection[str]) -> str | None:
-    """NLLB's one Korean is `kor_Hang`, not the usual script, and its one Pashto is `pbt_Arab`."""
-    if not langcodes.tag_is_valid(language) or (wanted := langcodes.get(language)).script:
-        return None
-    spoken = {code: langcodes.get(code).language for code in codes if langcodes.tag_is_valid(code)}
-    found = [
-        c for c, each in spoken.items() if wanted.language in (each, MACROLANGUAGES.get(each or ""))
-    ]
-    return found[0] if len(found) == 1 else None
-
-
 def language_tokens(tokenizer: Any) -> dict[str, int]:
-    """A multilingual tokenizer's language codes and their ids; empty for any other."""
+    """Return a multilingual tokenizer's language codes with their ids; empty for any other."""
     added = tokenizer.get_added_vocab().items()
     return getattr(tokenizer, "lang_code_to_id", None) or {
         token: index for token, index in added if _LANGUAGE_TOKEN.fullmatch(token)
@@ -57,7 +51,9 @@ def language_tokens(tokenizer: Any) -> dict[str, int]:
 
 
 def language_name(code: str) -> str:
-    """In English, for a prompt."""
+    """Return the language's name in English, for a prompt."""
+    if not langcodes.tag_is_valid(code):
+        code = standard_code(code)
     if not langcodes.tag_is_valid(code):
         raise UserError(
             f"{code!r} is no language's code. Check data.src and data.tgt, or name the languages "
@@ -67,7 +63,7 @@ def language_name(code: str) -> str:
 
 
 def target_tag(tokenizer: Any, direction: Direction) -> str:
-    """MADLAD's prefix, such as `<2de> `; empty for a vocabulary with no such tags."""
+    """Return MADLAD's prefix, such as `<2de> `; empty for a vocabulary with no such tags."""
     codes = [tag[1] for tag in map(_TARGET_TAG.fullmatch, tokenizer.get_vocab()) if tag]
     return f"<2{required_code(direction.tgt, codes)}> " if codes else ""
 
