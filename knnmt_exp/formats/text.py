@@ -1,6 +1,7 @@
 """From bytes to text, and plain text with one segment a line."""
 
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterable
@@ -13,10 +14,16 @@ from knnmt_exp.errors import UserError
 
 MAX_SEGMENT = 1_000_000  # characters
 MAX_NESTING = 256  # levels; libxml2's own limit
+# What a compressed file may unpack to: this many bytes, and so many more for each packed one.
+# Text shrinks to about a quarter, and the most repetitive XML to a fiftieth.
+UNPACKED_ALLOWANCE, MAX_COMPRESSION = 32_000_000, 200
+CHUNK = 1 << 20  # bytes
 STANDARD = Path("-")
 
 
 class Reading(NamedTuple):
+    """The settings with which a file is read."""
+
     src: str
     tgt: str
     encoding: str = "utf-8"
@@ -25,18 +32,32 @@ class Reading(NamedTuple):
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return the file's content, unpacked if its name ends in .gz."""
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    packed, content = io.BytesIO(path.read_bytes()), io.BytesIO()
     try:
-        return (
-            gzip.decompress(path.read_bytes())
-            if path.suffix.lower() == ".gz"
-            else path.read_bytes()
-        )
+        with gzip.open(packed) as stream:
+            while chunk := stream.read(CHUNK):
+                content.write(chunk)
+                require_unpacked_size(path, content.tell(), packed.tell())
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"{path} is not a whole gzip file ({error}). Pack it again.") from None
+    return content.getvalue()
+
+
+def require_unpacked_size(path: Path, unpacked: int, packed: int) -> None:
+    """Raise UserError if so many packed bytes have grown to more than real text does."""
+    if unpacked > UNPACKED_ALLOWANCE + MAX_COMPRESSION * packed:
+        raise UserError(
+            f"{path} unpacks to more than the limit, which is {UNPACKED_ALLOWANCE // 10**6} MB "
+            f"plus {MAX_COMPRESSION} times its packed size. If it really holds that much text, "
+            "save it in a format that is not compressed."
+        )
 
 
 def decode(raw: bytes, name: Path | str, encoding: str) -> str:
-    """A byte-order mark overrides `encoding`."""
+    """Return the bytes as text. A byte-order mark overrides `encoding`."""
     try:
         text: str = webencodings.decode(raw, encoding, errors="strict")[0]
     except UnicodeDecodeError as error:
@@ -54,7 +75,7 @@ def decode(raw: bytes, name: Path | str, encoding: str) -> str:
 
 
 def read_text(path: Path, encoding: str, declaration: re.Pattern[bytes] | None = None) -> str:
-    """`declaration` finds the encoding in a format that names its own."""
+    """Return the file's text. `declaration` finds the encoding in a format that names its own."""
     raw = read_bytes(path)
     declared = declaration and declaration.search(raw)
     label = declared.groups()[-1].decode() if declared else ""
@@ -64,6 +85,7 @@ def read_text(path: Path, encoding: str, declaration: re.Pattern[bytes] | None =
 
 
 def split_lines(text: str) -> list[str]:
+    """Return the lines without their ends."""
     # Not splitlines: a U+2028, form feed or stray CR inside a segment would shift the alignment.
     line_end = "\n" if "\n" in text else "\r"
     lines = text.removesuffix(line_end).split(line_end) if text else []
@@ -71,11 +93,12 @@ def split_lines(text: str) -> list[str]:
 
 
 def read_lines(path: Path, encoding: str) -> list[str]:
-    """The file's lines, stripped."""
+    """Return the file's lines, stripped."""
     return [line.strip() for line in split_lines(read_text(path, encoding))]
 
 
 def read_aligned(source: Path, target: Path, encoding: str) -> tuple[list[str], list[str]]:
+    """Return the lines of two files that translate each other line by line."""
     sources, targets = read_lines(source, encoding), read_lines(target, encoding)
     shared = min(len(sources), len(targets))
     if any(sources[shared:]) or any(targets[shared:]):
@@ -87,6 +110,7 @@ def read_aligned(source: Path, target: Path, encoding: str) -> tuple[list[str], 
 
 
 def require_segments(name: Path | str, segments: Iterable[str]) -> None:
+    """Raise UserError if a segment is longer than the limit."""
     for number, segment in enumerate(segments, 1):
         if len(segment) > MAX_SEGMENT:
             raise UserError(
