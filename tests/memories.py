@@ -145,3 +145,11 @@ RUSSIAN = (
     '"Plural-Forms: nplurals=3; plural=n%10==1 && n%100!=11 ? 0 : '
     'n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2;\\n"\n'
 )
+
+
+def saved_tree(folder, files):
+    """Save each content under its relative path, and return the folder."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        saved(folder / name, content)
+    return folder

@@ -30,12 +30,14 @@ class Corpus:
         targets: Sequence[str],
         dropped: Mapping[str, int] | None = None,
     ) -> Self:
+        """Return the corpus of these aligned lines."""
         return cls(name, sources, targets, digest([sources, targets]), dropped or {})
 
     @classmethod
     def of_pairs(
         cls, name: str, pairs: Sequence[Pair], dropped: Mapping[str, int] | None = None
     ) -> Self:
+        """Return the corpus of these pairs, which keeps their contexts, dates and tags."""
         plain = cls.of(name, [p.source for p in pairs], [p.target for p in pairs], dropped)
         if all(pair == Pair(pair.source, pair.target) for pair in pairs):
             return plain
@@ -47,7 +49,7 @@ class Corpus:
         return (self.targets, *self.alternatives)
 
     def pairs(self) -> list[Pair]:
-        """Those of the filled lines, in order."""
+        """Return the pairs of the filled lines, in order."""
         every = self._pairs or map(Pair, self.sources, self.targets)
         return [pair for pair in every if pair.source and pair.target]
 
@@ -55,24 +57,25 @@ class Corpus:
         return len(self.sources)
 
     def filled_lines(self) -> list[int]:
-        """The indices of the pairs that have text on both sides."""
+        """Return the indices of the pairs that have text on both sides."""
         return [
             i for i, pair in enumerate(zip(self.sources, self.targets, strict=True)) if all(pair)
         ]
 
     def head(self, pairs: int | None) -> Self:
-        """The corpus up to that many filled pairs; all of it for None."""
+        """Return the corpus up to that many filled pairs; all of it for None."""
         end = next(islice(self.filled_lines(), pairs, None), None) if pairs else None
         return self if end is None else self.part(slice(end))
 
     def part(self, lines: slice) -> Self:
+        """Return the corpus of these lines alone."""
         if self._pairs:
-            found = self.of_pairs(self.name, self._pairs[lines], self.dropped)
+            part = self.of_pairs(self.name, self._pairs[lines], self.dropped)
         else:
-            found = self.of(self.name, self.sources[lines], self.targets[lines], self.dropped)
-        return replace(found, alternatives=tuple(each[lines] for each in self.alternatives))
+            part = self.of(self.name, self.sources[lines], self.targets[lines], self.dropped)
+        return replace(part, alternatives=tuple(texts[lines] for texts in self.alternatives))
 
     def seen_in(self, others: Sequence[str]) -> list[bool]:
-        """For each line, whether its source is among the others."""
+        """Return for each line whether its source is among the others."""
         known = set(map(normalised, others)) - {""}
         return [normalised(source) in known for source in self.sources]

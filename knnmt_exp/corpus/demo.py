@@ -17,7 +17,7 @@ _NOT_PROSE = re.compile(r"[{}<_|\n]")
 
 
 def demo_split(split: str, src: str, tgt: str) -> tuple[list[str], list[str]]:
-    """One of train, dev and test. No English text occurs in two of them."""
+    """Return the two sides of train, dev or test. No English text occurs in two of them."""
     if "en" not in (src, tgt):
         raise UserError(f"The demo corpus needs en on one side. {_OWN_TEXT}")
     pairs = _pairs(tgt if src == "en" else src)
@@ -33,7 +33,7 @@ def demo_split(split: str, src: str, tgt: str) -> tuple[list[str], list[str]]:
 
 @cache
 def _pairs(language: str) -> list[tuple[str, str]]:
-    """(English, translation) pairs in a fixed shuffled order."""
+    """Return (English, translation) pairs in a fixed shuffled order."""
     pairs = {}
     for entry in mofile.parsefile(_catalog(language)).units:
         english, other = " ".join(entry.source.split()), " ".join(entry.target.split())

@@ -6,14 +6,14 @@ from itertools import cycle
 from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.corpus.files import READERS, corpora_in
+from knnmt_exp.corpus.finding import READERS, corpora_in
 from knnmt_exp.corpus.splits import Domain, Split
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats import kind_of
 
 
 def read_documents(domain: Domain, split: Split, cuts: Sequence[int] = ()) -> list[Corpus]:
-    """In order of name, cut into consecutive pieces of the `cuts` lengths in turn."""
+    """Return the documents in order of name, cut into pieces of the `cuts` lengths in turn."""
     data, folder = domain.data, getattr(domain.data, split)
 
     def holds_text(file: Path) -> bool:
@@ -21,13 +21,13 @@ def read_documents(domain: Domain, split: Split, cuts: Sequence[int] = ()) -> li
 
     if folder and folder.is_dir():
         files = filter(holds_text, folder.iterdir())
-        found = {corpora_in(file, data.reading)[0][0] for file in files}
-        if not found:
+        first_files = {corpora_in(file, data.reading)[0][0] for file in files}
+        if not first_files:
             raise UserError(
                 f"{folder} holds no document. Each is NAME.{data.src} with NAME.{data.tgt}, "
                 "or one file such as NAME.tmx."
             )
-        documents = [Domain(data, file.stem, {split: file})[split] for file in sorted(found)]
+        documents = [Domain(data, file.stem, {split: file})[split] for file in sorted(first_files)]
     else:
         documents = [domain[split]]
     lengths = cycle(cuts or [sys.maxsize])

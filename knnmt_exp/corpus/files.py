@@ -1,45 +1,70 @@
-"""A corpus from the files that people have."""
+"""Reading a corpus from the files that people have."""
 
-import glob
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.corpus.standard import parquet_entries
+from knnmt_exp.corpus.finding import READERS, Files, Named, corpora_in, reader_of
+from knnmt_exp.corpus.finding import TABLES as TABLES
+from knnmt_exp.corpus.locales import is_resource, locale_of
+from knnmt_exp.corpus.regions import in_wanted_region
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import READERS as MEMORY_READERS
-from knnmt_exp.formats import Reading, files_of, kind_of
-from knnmt_exp.formats.pair import Entry
+from knnmt_exp.formats import Reading
+from knnmt_exp.formats.languages import LabelledPair
+from knnmt_exp.formats.pair import Entry, Pair, normalised
+from knnmt_exp.formats.resources import memory
+from knnmt_exp.formats.resources.memory import ResourcePair
 from knnmt_exp.formats.text import read_aligned, require_segments
 
 # What gives away text that was prepared for another toolkit, and the share of lines it takes.
 BPE = re.compile(r"\w@@ \w|(?:^| )▁\w")
 MOSES = re.compile(r" &apos;\w|(?:^| )&(?:quot|#91|#93|#124);(?: |$)| @-@ ")
 BPE_SHARE, MOSES_SHARE = 0.2, 0.02
-READERS = MEMORY_READERS | {"parquet": parquet_entries}
-TABLES = ("txt", "tab")  # as spreadsheets name tab-separated text
 log = logging.getLogger(__name__)
-
-Named = Path | tuple[Path, ...]
 
 
 def read_corpus(name: str, named: Named, reading: Reading) -> Corpus:
-    """The pairs of one corpus, or of several in order."""
-    found = corpora_in(named, reading)
-    label = named if isinstance(named, Path) else ", ".join(map(str, named))
-    if len(found) == 1:
-        corpus = _read(name, found[0], reading)
-    else:
-        each = [_read(name, files, reading._replace(among_others=True)) for files in found]
-        dropped = sum((Counter(one.dropped) for one in each), Counter[str]())
-        corpus = Corpus.of_pairs(name, [pair for one in each for pair in one.pairs()], dropped)
+    """Return the pairs of one corpus, or of several in order, for one region of the target."""
+    corpora = corpora_in(named, reading)
+    if len(corpora) == 1 and is_aligned_text(corpora[0]):  # whose blank lines keep their places
+        source, target = _existing(corpora[0], reading)
+        corpus = Corpus.of(name, *read_aligned(source, target, reading.encoding))
+        _check_text(corpora[0], corpus.sources, corpus.targets)
+        return require_pairs(corpus, label_of(named), reading)
+    pairs: list[Pair] = []
+    codes: list[str] = []
+    dropped = Counter[str]()
+    for files in corpora:
+        first = len(pairs)
+        for entry in entries_of(files, named, reading._replace(among_others=len(corpora) > 1)):
+            if isinstance(entry, str):
+                dropped[entry] += 1
+            elif not (source_text := entry.source.strip()):
+                dropped["blank"] += 1
+            elif not (target_text := entry.target.strip()):
+                dropped["untranslated"] += 1
+            else:
+                pairs.append(Pair(source_text, target_text, *entry[2:]))
+                codes.append(entry.language if isinstance(entry, LabelledPair) else "")
+        _check_text(files, [p.source for p in pairs[first:]], [p.target for p in pairs[first:]])
+    label = label_of(named)
+    kept = in_wanted_region(codes, lambda n: normalised(pairs[n].source), reading.tgt, label)
+    dropped += Counter(other_regions=kept.count(False))
+    corpus = Corpus.of_pairs(name, list(compress(pairs, kept)), dropped)
     return require_pairs(corpus, label, reading)
 
 
+def label_of(named: Named) -> str:
+    """Return what messages call the files."""
+    return str(named) if isinstance(named, Path) else ", ".join(map(str, named))
+
+
 def require_pairs(corpus: Corpus, label: object, reading: Reading) -> Corpus:
+    """Return the corpus. Raises UserError if it has no pair."""
     if not corpus.filled_lines():
         reasons = "".join(f" {n} left out: {why}." for why, n in corpus.dropped.items())
         raise UserError(
@@ -49,76 +74,75 @@ def require_pairs(corpus: Corpus, label: object, reading: Reading) -> Corpus:
     return corpus
 
 
-def reader_of(file: Path) -> Callable[[Path, Reading], Iterable[Entry]] | None:
-    return READERS.get("tsv" if kind_of(file) in TABLES else kind_of(file))
+def is_aligned_text(files: Files) -> bool:
+    """Return whether they are two texts that translate each other line by line."""
+    return len(files) == 2 and not isinstance(files, ResourcePair)
 
 
-def corpora_in(named: Named, reading: Reading) -> list[list[Path]]:
-    """The one or two files of each corpus that a file, stem, folder, glob or list names."""
-    if not isinstance(named, Path):
-        return [files for each in named for files in corpora_in(each, reading)]
-    files = files_of(named, reading)
-    if any(map(Path.is_file, files)):
-        return [files]
-    if file := next(filter(Path.is_file, (named, Path(f"{named}.parquet"))), None):
-        return [[file]]
-    pattern = f"{glob.escape(str(named))}/**" if named.is_dir() else str(named.expanduser())
-    endings = (*READERS, reading.src.lower(), reading.tgt.lower())
-    found = {
-        tuple(corpora_in(file, reading)[0])
-        for file in map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
-        if file.is_file()
-        and (kind_of(file) in endings or (kind_of(file) in TABLES and not named.is_dir()))
-        and not file.name.startswith("~$")  # Excel's lock
-        and not (kind_of(file) == "mo" and file.with_suffix(".po").is_file() and named.is_dir())
-    }
-    return [list(each) for each in sorted(found)] or [files]
-
-
-def _read(name: str, files: list[Path], reading: Reading) -> Corpus:
-    known = (
-        f"A corpus is STEM.{reading.src} with STEM.{reading.tgt} (see data.src and data.tgt), a "
-        f"file that ends in .{', .'.join(READERS)}, or a folder of those."
-    )
-    for file in files:
-        if not file.is_file():
-            raise UserError(f"{file} is missing. {known}")
-    if len(files) == 2:
-        corpus = Corpus.of(name, *read_aligned(files[0], files[1], reading.encoding))
-    elif reader := reader_of(files[0]):
-        corpus = _collect(name, reader(files[0], reading))
-    else:
-        raise UserError(f"{files[0]} is not a corpus. {known}")
-    for file, side in ((files[0], corpus.sources), (files[-1], corpus.targets)):
-        require_segments(file, side)
-        _name_prepared_text(file, side[:: 1 + len(side) // 10_000])
-    return corpus
-
-
-def _collect(name: str, entries: Iterable[Entry]) -> Corpus:
-    pairs, dropped = [], Counter[str]()
-    for entry in entries:
-        if isinstance(entry, str):
-            dropped[entry] += 1
-        elif not entry.source.strip():
-            dropped["blank"] += 1
-        elif not entry.target.strip():
-            dropped["untranslated"] += 1
-        else:
-            pairs.append(entry._replace(source=entry.source.strip(), target=entry.target.strip()))
-    return Corpus.of_pairs(name, pairs, dropped)
-
-
-def _name_prepared_text(file: Path, sample: Iterable[str]) -> None:
-    lines = list(sample)
-    if sum(bool(BPE.search(line)) for line in lines) > BPE_SHARE * len(lines):
+def entries_of(files: Files, named: Named, reading: Reading) -> Iterable[Entry]:
+    """Return the entries of one of the corpora that `named` names."""
+    first = _existing(files, reading)[0]
+    if isinstance(files, ResourcePair):
+        return _resource_entries(files, named, reading)
+    if is_aligned_text(files):
+        return map(Pair, *read_aligned(first, files[1], reading.encoding))
+    if reader := reader_of(first):
+        return reader(first, reading)
+    if is_resource(first):
         raise UserError(
-            f"{file} is already BPE-split (@@ or ▁), and the model has its own tokenizer. "
-            "Join the pieces, as with sed 's/@@ //g', or use the raw text."
+            f"{first} holds one language, and is not a {reading.tgt} file with its {reading.src} "
+            "source beside it. Name the translated file, or list both, the source first, as in "
+            f"[{reading.src}{first.suffix},{reading.tgt}{first.suffix}]."
         )
-    if sum(bool(MOSES.search(line)) for line in lines) > MOSES_SHARE * len(lines):
-        log.warning(
-            "%s is Moses-escaped (&apos;, &quot;, @-@), and translations will copy that. "
-            "`sacremoses detokenize` undoes it.",
-            file,
-        )
+    raise UserError(f"{first} is not a corpus. {_known_forms(reading)}")
+
+
+def _resource_entries(files: ResourcePair, named: Named, reading: Reading) -> Iterator[Entry]:
+    """Yield a pair's entries. In a folder of memories, unrelated files may look like a pair."""
+    try:
+        yield from memory.entries(files, locale_of(files.target, reading.tgt), reading)
+    except UserError as error:
+        listed = filter(Path.is_file, [named] if isinstance(named, Path) else named)
+        if not reading.among_others or any(map(files.target.samefile, listed)):
+            raise
+        log.warning("%s is left out. %s", files.target, error)
+        yield "unreadable_files"
+
+
+def _existing(files: Files, reading: Reading) -> Files:
+    """Return the files. Raises UserError unless all of them are there."""
+    for file in files:
+        if file.is_dir():
+            raise UserError(
+                f"{file} holds no corpus from {reading.src} to {reading.tgt}. "
+                + _known_forms(reading)
+            )
+        if not file.is_file():
+            raise UserError(f"{file} is missing. {_known_forms(reading)}")
+    return files
+
+
+def _known_forms(reading: Reading) -> str:
+    return (
+        f"A corpus is STEM.{reading.src} with STEM.{reading.tgt} (see data.src and data.tgt), a "
+        f"file that ends in .{', .'.join(READERS)}, a translated resource file such as "
+        f"{reading.tgt}.json beside {reading.src}.json, or a folder of those."
+    )
+
+
+def _check_text(files: Files, sources: Sequence[str], targets: Sequence[str]) -> None:
+    """Refuse segments that are too long or BPE-split, and warn of Moses's escapes."""
+    for file, side in ((files[0], sources), (files[-1], targets)):
+        require_segments(file, side)
+        sample = side[:: 1 + len(side) // 10_000]
+        if sum(bool(BPE.search(line)) for line in sample) > BPE_SHARE * len(sample):
+            raise UserError(
+                f"{file} is already BPE-split (@@ or ▁), and the model has its own tokenizer. "
+                "Join the pieces, as with sed 's/@@ //g', or use the raw text."
+            )
+        if sum(bool(MOSES.search(line)) for line in sample) > MOSES_SHARE * len(sample):
+            log.warning(
+                "%s is Moses-escaped (&apos;, &quot;, @-@), and translations will copy that. "
+                "`sacremoses detokenize` undoes it.",
+                file,
+            )

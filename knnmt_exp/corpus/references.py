@@ -11,10 +11,11 @@ from glob import escape
 from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
-from knnmt_exp.corpus.files import TABLES, Named, corpora_in, read_corpus, reader_of
-from knnmt_exp.corpus.standard import entries_in, parquet_rows
+from knnmt_exp.corpus.files import is_aligned_text, read_corpus
+from knnmt_exp.corpus.finding import TABLES, Files, Named, corpora_in, reader_of
+from knnmt_exp.corpus.standard import parquet_rows
 from knnmt_exp.formats import kind_of
-from knnmt_exp.formats.columns import HEADER_WITHIN, Row
+from knnmt_exp.formats.columns import HEADER_WITHIN, Row, pairs_under_header
 from knnmt_exp.formats.languages import languages_in
 from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.text import Reading, read_aligned, read_lines
@@ -25,16 +26,20 @@ log = logging.getLogger(__name__)
 
 
 def read_scored(name: str, named: Named, reading: Reading, columns: Columns = ()) -> Corpus:
-    found = corpora_in(named, reading)
-    several = [_with_several(name, files, reading, columns) for files in found]
+    """Return the corpus with all its references. `columns` may name those of a table."""
+    corpora = corpora_in(named, reading)
+    several = [_with_several(name, files, reading, columns) for files in corpora]
     if not any(several):
         return read_corpus(name, named, reading)
-    each = zip(several, found, strict=True)
-    return joined(name, [one or read_corpus(name, files[0], reading) for one, files in each])
+    parts = [
+        corpus or read_corpus(name, files[0] if is_aligned_text(files) else tuple(files), reading)
+        for corpus, files in zip(several, corpora, strict=True)
+    ]
+    return joined(name, parts)
 
 
 def joined(name: str, parts: Sequence[Corpus]) -> Corpus:
-    """A part with fewer references repeats its last, which changes no score."""
+    """Return the parts as one. A part with fewer references repeats its last; no score changes."""
     sources = [line for part in parts for line in part.sources]
     targets, *others = (
         [line for part in parts for line in part.references[min(n, len(part.alternatives))]]
@@ -44,6 +49,7 @@ def joined(name: str, parts: Sequence[Corpus]) -> Corpus:
 
 
 def of_files(name: str, source: Path, references: Sequence[Path], encoding: str) -> Corpus:
+    """Return the corpus of a source file and a file for each reference."""
     aligned = [read_aligned(source, file, encoding) for file in references]
     sources = aligned[0][0]
     sides = ([*lines, *[""] * len(sources)][: len(sources)] for _, lines in aligned)
@@ -53,18 +59,18 @@ def of_files(name: str, source: Path, references: Sequence[Path], encoding: str)
 def of_table(
     name: str, rows: list[Row], label: object, reading: Reading, columns: Columns
 ) -> Corpus:
+    """Return the corpus of a table whose first row is its header."""
     columns = columns or _numbered(rows[0], reading)
-    return _of_columns(name, partial(entries_in, rows, label), reading, columns)
+    return _of_columns(name, partial(pairs_under_header, rows, label), reading, columns)
 
 
-def _with_several(
-    name: str, files: list[Path], reading: Reading, columns: Columns
-) -> Corpus | None:
+def _with_several(name: str, files: Files, reading: Reading, columns: Columns) -> Corpus | None:
+    """Return the corpus if it has several references, and otherwise None."""
     if not all(map(Path.is_file, files)):
         return None
-    if len(files) == 2:
+    if is_aligned_text(files):
         return _of_plain_text(name, files[0], files[1], reading.encoding)
-    (file,), reader = files, reader_of(files[0])
+    file, reader = files[0], reader_of(files[0])
     headers = (_numbered(row, reading) for row in _top(file, reading.encoding))
     columns = columns or next(filter(None, headers), ())
     if reader and len(columns) > 2:
@@ -89,19 +95,19 @@ def _of_plain_text(name: str, source: Path, target: Path, encoding: str) -> Corp
 
 
 def _top(file: Path, encoding: str) -> list[Row]:
-    """Each way to read the rows in which a header may be."""
+    """Return each way to read the rows in which a header may be."""
     if kind_of(file) == "parquet":
         return parquet_rows(file)[:1]
     rows: list[Row] = []
     if kind_of(file) in ("csv", "tsv", *TABLES):
         for line in read_lines(file, encoding)[:HEADER_WITHIN]:
             with suppress(csv.Error):
-                rows += [row for each in "\t;,|" for row in csv.reader([line], delimiter=each)]
+                rows += [row for mark in "\t;,|" for row in csv.reader([line], delimiter=mark)]
     return rows
 
 
 def _numbered(header: Row, reading: Reading) -> Columns:
-    """The columns of a header such as en,de,de or source,ref1,ref2, and none of any other."""
+    """Return the columns of a header like en,de,de or source,ref1,ref2, and none of any other."""
     stems = [re.sub(r"[ _.-]?\d{1,2}$", "", cell.strip()).casefold() for cell in header]
 
     def places(language: str, roles: tuple[str, ...]) -> list[int]:
@@ -122,8 +128,8 @@ def _numbered(header: Row, reading: Reading) -> Columns:
 def _of_columns(
     name: str, read: Callable[[Reading], Iterable[Entry]], reading: Reading, columns: Columns
 ) -> Corpus:
-    readings = [reading._replace(columns=(columns[0], each)) for each in columns[1:]] or [reading]
-    sides = ([each for each in read(one) if isinstance(each, Pair)] for one in readings)
+    readings = [reading._replace(columns=(columns[0], name)) for name in columns[1:]] or [reading]
+    sides = ([entry for entry in read(one) if isinstance(entry, Pair)] for one in readings)
     rows = list(zip(*sides, strict=True))
     sources = [row[0].source.strip() for row in rows]
     return _of_lines(name, sources, ([pair.target for pair in row] for row in rows))
@@ -131,6 +137,6 @@ def _of_columns(
 
 def _of_lines(name: str, sources: Sequence[str], references: Iterable[Iterable[str]]) -> Corpus:
     """A line's blank references go last, so that it counts if it has any."""
-    lines = (sorted(map(str.strip, each), key=lambda text: not text) for each in references)
+    lines = (sorted(map(str.strip, line), key=lambda text: not text) for line in references)
     targets, *others = [*map(list, zip(*lines, strict=True))] or [[]]
     return replace(Corpus.of(name, sources, targets), alternatives=tuple(others))

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, Field, PositiveInt
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.demo import demo_split
-from knnmt_exp.corpus.files import Named, corpora_in, read_corpus, require_pairs
+from knnmt_exp.corpus.files import read_corpus, require_pairs
+from knnmt_exp.corpus.finding import Named, corpora_in
 from knnmt_exp.corpus.references import of_files, of_table, read_scored
 from knnmt_exp.corpus.standard import HUB, SACREBLEU, hub_rows, sacrebleu_files
 from knnmt_exp.errors import UserError
@@ -29,7 +30,7 @@ Encoding = Annotated[str, AfterValidator(_known)]
 
 @settings
 class DataSettings:
-    """With neither `root` nor `train`, the text is the demo corpus."""
+    """Where the text is. With neither `root` nor `train`, the text is the demo corpus."""
 
     src: str = "en"
     tgt: str = "de"
@@ -59,6 +60,7 @@ class Domain:
 
     @classmethod
     def under_root(cls, data: DataSettings, name: str | None, setting: str) -> "Domain":
+        """Return the domain in the folder under `data.root` that this setting names."""
         if data.root is None:
             raise UserError(f"{setting}={name} names a folder under data.root: set data.root=DIR.")
         if not data.root.is_dir():
@@ -73,7 +75,7 @@ class Domain:
 
     @classmethod
     def downstream(cls, data: DataSettings, name: str | None) -> "Domain":
-        """The domain to adapt to. `data.train`, `.dev` and `.test` replace its splits."""
+        """Return the domain to adapt to. `data.train`, `.dev` and `.test` replace its splits."""
         if data.train and (data.root is None or name is None):
             domain = cls(data, name or name_of(data.train), {})
         elif data.root is None and name in (None, "demo"):
@@ -86,17 +88,17 @@ class Domain:
         return domain
 
     def without_demo(self, split: Split) -> "Domain":
-        """For work that needs no training text: a named split then stands by itself."""
+        """Return it for work that needs no training text, where a named split stands by itself."""
         if self._is_demo and split in self._stems:
             return Domain(self.data, name_of(self._stems[split]), self._stems)
         return self
 
     def has(self, split: Split) -> bool:
-        """Whether the split was named or is there. Half of a pair of files counts."""
+        """Return whether the split was named or is there. Half of a pair of files counts."""
         if split not in self._stems:
             return self._is_demo and split != "general"
         named = self._stems[split] == getattr(self.data, split)
-        return named or any(map(Path.exists, self._files(split)))
+        return named or any(map(Path.is_file, self._files(split)))
 
     def __getitem__(self, split: Split) -> Corpus:
         if split not in self._read:
@@ -105,10 +107,12 @@ class Domain:
         return self._read[split]
 
     def files(self) -> list[Path]:
+        """Return every file that its splits are read from."""
         return [file for split in self._stems for file in self._files(split)]
 
     def _files(self, split: Split) -> list[Path]:
-        return [file for each in corpora_in(self._stems[split], self.data.reading) for file in each]
+        corpora = corpora_in(self._stems[split], self.data.reading)
+        return [file for files in corpora for file in files]
 
     def _whole(self, split: Split) -> Corpus:
         name = f"{self.name} {split}"
@@ -132,7 +136,7 @@ class Domain:
 
 
 def name_of(named: Named) -> str:
-    """For a glob, its folder's."""
+    """Return a name for the domain of these files. A glob has its folder's."""
     first = named if isinstance(named, Path) else named[0]
     stems = (path.stem for path in (first, *first.parents))
     return next((stem for stem in stems if stem and not set(stem) & set("*?")), "memory")

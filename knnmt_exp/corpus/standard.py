@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.columns import HEADER_WITHIN, Row, headed, pairs_in, unclear
+from knnmt_exp.formats.columns import Row, pairs_under_header
 from knnmt_exp.formats.pair import Entry
-from knnmt_exp.formats.text import Reading
+from knnmt_exp.formats.text import Reading, require_unpacked_size
 from knnmt_exp.language.codes import same_language
 
 HUB, SACREBLEU = "hf:", "sacrebleu:"
 _HUB_SPLITS = {"dev": "validation", "general": "test"}
+_CELL = 16  # bytes that even an empty cell takes once it is read
 
 
 def _library(name: str, reader_of: object) -> Any:
@@ -24,61 +25,91 @@ def _library(name: str, reader_of: object) -> Any:
 
 
 def _rows(table: Any) -> list[Row]:
-    """An Arrow table under its header. A `translation` column becomes one for each language."""
+    """Return an Arrow table under its header. A `translation` column becomes one per language."""
     table = table.flatten()
-    columns = (
-        [v if isinstance(v, str) else "" for v in each.to_pylist()] for each in table.columns
-    )
     header = [name.removeprefix("translation.") for name in table.column_names]
-    return [header, *map(list, zip(*columns, strict=True))]
+    return [header, *map(list, zip(*map(_texts, table.columns), strict=True))]
 
 
-def entries_in(rows: list[Row], name: object, reading: Reading) -> Iterator[Entry]:
-    columns = headed(rows[:HEADER_WITHIN], reading, name)
-    if not columns or columns.rows_before != 1:
-        raise unclear(name, reading, dict(enumerate(rows[0][:HEADER_WITHIN])))
-    return pairs_in(rows, columns, reading, name)
+def _texts(column: Any) -> list[str]:
+    """Return a column's strings and truth values as text. Any other cell is empty."""
+    kind = column.type.value_type if _is_dictionary(column) else column.type
+    if "string" not in str(kind).partition("<")[0] and str(kind) != "bool":
+        return [""] * len(column)
+    return ["" if cell is None else str(cell) for cell in column.cast(kind).to_pylist()]
+
+
+def _is_dictionary(column: Any) -> bool:
+    return hasattr(column.type, "index_type")
 
 
 def parquet_rows(path: Path) -> list[Row]:
+    """Return a Parquet file's rows under its header, unless it unpacks to more than the limit."""
     arrow, parquet = _library("pyarrow", path), _library("pyarrow.parquet", path)
     try:
+        _require_small_table(path, parquet)
         return _rows(parquet.ParquetFile(path).read())
     except (arrow.ArrowException, OSError) as error:
         raise UserError(f"{path} cannot be read as Parquet: {error}") from None
 
 
+def _require_small_table(path: Path, parquet: Any) -> None:
+    """Measure the table by its metadata, and then its strings, which many cells may share."""
+    compute, metadata = _library("pyarrow.compute", path), parquet.read_metadata(path)
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    chunks = [group.column(n) for group in groups for n in range(metadata.num_columns)]
+    packed = path.stat().st_size
+    stated = sum(chunk.total_uncompressed_size + _CELL * chunk.num_values for chunk in chunks)
+    require_unpacked_size(path, stated, packed)
+    shared = {c.path_in_schema for c in chunks if c.physical_type == "BYTE_ARRAY"}
+    file, unpacked = parquet.ParquetFile(path, read_dictionary=sorted(shared)), 0
+    for number in range(len(groups)):
+        arrays = [part for column in file.read_row_group(number).columns for part in column.chunks]
+        while arrays:
+            array = arrays.pop()
+            if _is_dictionary(array):
+                lengths = compute.binary_length(array.dictionary).take(array.indices)
+                unpacked += compute.sum(lengths).as_py() or 0
+            elif array.type.num_fields:  # a struct or a list
+                arrays += [array.values] if hasattr(array, "values") else array.flatten()
+        require_unpacked_size(path, unpacked, packed)
+
+
 def parquet_entries(path: Path, reading: Reading) -> Iterator[Entry]:
-    return entries_in(parquet_rows(path), path, reading)
+    """Yield each row's pair, or the reason to leave it out."""
+    return pairs_under_header(parquet_rows(path), path, reading)
 
 
 def hub_rows(named: str, split: str) -> list[Row]:
-    """`hf:NAME[:CONFIG[:SPLIT]]`. NAME is a hub id, or a folder as the hub or the library saves."""
+    """Return the rows of `hf:NAME[:CONFIG[:SPLIT]]` under their header.
+
+    NAME is a hub id, or a folder as the hub or the library saves it.
+    """
     datasets = _library("datasets", named)
     name, config, part = [*named.removeprefix(HUB).split(":", 2), "", ""][:3]
     folder, part = Path(name).expanduser(), part or _HUB_SPLITS.get(split, split)
     try:
         if (folder / "dataset_dict.json").is_file():
-            found = datasets.load_from_disk(str(folder))[part]
+            data = datasets.load_from_disk(str(folder))[part]
         elif (folder / "state.json").is_file():
-            found = datasets.load_from_disk(str(folder))
+            data = datasets.load_from_disk(str(folder))
         else:
-            found = datasets.load_dataset(str(folder), config or None, split=part)
+            data = datasets.load_dataset(str(folder), config or None, split=part)
     except Exception as error:  # the library's errors have no common class
         raise UserError(
             f"The split {part} of {named} cannot be loaded: {error}\n"
             f"Write {HUB}NAME:CONFIG:SPLIT, as in {HUB}wmt/wmt14:de-en:test."
         ) from None
-    return _rows(found.with_format("arrow")[:])
+    return _rows(data.with_format("arrow")[:])
 
 
 def sacrebleu_files(named: str, reading: Reading) -> list[Path]:
-    """The source, then the references that the `sacrebleu -t` command would take."""
+    """Return the source, then the references that the `sacrebleu -t` command would take."""
     from sacrebleu.dataset import DATASETS
 
     name = named.removeprefix(SACREBLEU)
     if name not in DATASETS:
-        close = "".join(f" Is it {each}?" for each in get_close_matches(name, DATASETS, 1))
+        close = "".join(f" Is it {known}?" for known in get_close_matches(name, DATASETS, 1))
         raise UserError(f"sacreBLEU has no test set {name}.{close} `sacrebleu --list` names them.")
     test_set = DATASETS[name]
     for pair in test_set.langpairs:

@@ -49,14 +49,14 @@ class Ragged:
 
     @classmethod
     def joined(cls, selected: Sequence[tuple["Ragged", np.ndarray]]) -> "Ragged":
-        """The sentences that each mask keeps."""
-        ids = [each.ids[np.repeat(kept, each.lengths)] for each, kept in selected]
-        lengths = [each.lengths[kept] for each, kept in selected]
+        """Return the sentences that each mask keeps."""
+        ids = [part.ids[np.repeat(kept, part.lengths)] for part, kept in selected]
+        lengths = [part.lengths[kept] for part, kept in selected]
         return cls(np.concatenate(ids), np.cumsum(np.concatenate([[0], *lengths])))
 
 
 class Tokens(Folder):
-    """`lines` holds each sentence's line in the corpus, counted from 0."""
+    """A tokenised corpus on disk. `lines` holds each sentence's line, counted from 0."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -69,7 +69,7 @@ class Tokens(Folder):
         return len(self.lines)
 
     def batches(self, max_tokens: int) -> list[list[int]]:
-        """Sentences of like length, with at most `max_tokens` padded tokens on either side."""
+        """Return batches of like length, with at most `max_tokens` padded tokens on a side."""
         return length_batches(np.maximum(self.sources.lengths, self.targets.lengths), max_tokens)
 
 
@@ -86,7 +86,7 @@ def length_batches(lengths: Iterable[int], max_tokens: int) -> list[list[int]]:
 
 
 def tokenise(corpus: Corpus, tokenizer: Tokenizer) -> tuple[Ragged, Ragged, np.ndarray]:
-    """The sources, targets and lines of the pairs that have both sides and fit the model."""
+    """Return the sources, targets and lines of the filled pairs that fit the model."""
     filled = corpus.filled_lines()
     longest = tokenizer.max_tokens * MAX_CHARACTERS_A_TOKEN
     usable = [i for i in filled if max(len(corpus.sources[i]), len(corpus.targets[i])) <= longest]
@@ -110,6 +110,7 @@ def tokenise(corpus: Corpus, tokenizer: Tokenizer) -> tuple[Ragged, Ragged, np.n
 
 
 def write_tokens(folder: Path, corpus: Corpus, tokenizer: Tokenizer) -> None:
+    """Save the tokenised corpus in the folder, as `Tokens` reads it."""
     sources, targets, lines = tokenise(corpus, tokenizer)
     if len(lines) == 0:
         raise UserError(

@@ -3,13 +3,20 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.languages import languages_in, sides_of
-from knnmt_exp.formats.pair import Entry, Pair
+from knnmt_exp.formats.languages import LabelledPair, Sides, languages_in, sides_of
+from knnmt_exp.formats.pair import Entry
 from knnmt_exp.formats.text import Reading
-from knnmt_exp.language.codes import closest_code, is_code, same_language
+from knnmt_exp.language.codes import (
+    NO_REGION,
+    closest_code,
+    is_code,
+    region_distance,
+    same_language,
+)
 
 HEADER_WITHIN = 20  # rows
 _TEXT = r"(?:text|texte|texto|segment|string|sentence|satz|term|begriff|language|lang|sprache)"
@@ -25,16 +32,20 @@ _SOURCE, _TARGET, _MAYBE_SOURCE, _MAYBE_TARGET = (
 )
 _ROLES = (_SOURCE, _MAYBE_SOURCE), (_TARGET, _MAYBE_TARGET)
 _ASIDE = re.compile(
-    r"comment|kommentar|note|status|state|context|definition|count|length|date", re.I
+    r"comment|kommentar|note|status|state|context|definition|count|length|date"
+    r"|forbidden|deprecated",
+    re.I,
 )
 _CONTEXT = re.compile(r"context|msgctxt|kontext|contexte", re.I)
-_NO_TEXT = re.compile(r"[\d\W]*|\S+\.[a-zA-Z]{2,8}")  # a number, or a file's name
+_NO_TEXT = re.compile(r"[\d\W]*|True|False|\S+\.[a-zA-Z]{2,8}")  # a value, or a file's name
 log = logging.getLogger(__name__)
 
 Row = list[str]
 
 
 class Columns(NamedTuple):
+    """Where a table has its text. Columns count from 0."""
+
     source: int = 0
     target: int = 1
     header: Sequence[str] = ()
@@ -42,8 +53,17 @@ class Columns(NamedTuple):
     width: int = 2
 
 
+class RowPair(LabelledPair):
+    """A pair with the row that holds it, whose other cells a glossary reads."""
+
+    table: object  # its name
+    columns: Columns
+    number: int  # from 1, with empty rows counted
+    cells: Row
+
+
 def headed(top: Sequence[Row], reading: Reading, name: object) -> Columns | None:
-    """The columns that a header among these first rows names, or that the settings choose."""
+    """Return the columns that a header among these rows names, or that the settings choose."""
     for number, row in enumerate(top):
         # Below what could be pairs, "English" and "Deutsch" are one more pair.
         by_name = all(len(above) < len(row) for above in top[:number])
@@ -62,7 +82,7 @@ def headed(top: Sequence[Row], reading: Reading, name: object) -> Columns | None
 
 
 def unheaded(top: Sequence[Row], reading: Reading) -> Columns | None:
-    """With no header that we know, only two columns are clear."""
+    """Return the columns of a table with no known header. Only two columns are clear."""
     width = max(map(len, top), default=0)
     number = next((n for n, row in enumerate(top) if len(row) > 1), 0)
     first, *rest = top[number:] or [[]]
@@ -75,10 +95,22 @@ def unheaded(top: Sequence[Row], reading: Reading) -> Columns | None:
     ends = [[cell.rstrip()[-1:] in tuple(".!?。") for cell in row] for row in (first, *rest)]
     is_label = not any(ends[0]) and all(len(cell.split()) <= 2 for cell in first)
     is_header = is_foreign or (is_label and len(rest) > 2 and all(map(any, ends[1:])))
-    return Columns(source, target, (), (number + 1) * is_header, width)
+    return Columns(source, target, (), number + 1 if is_header else 0, width)
+
+
+def is_for_other_languages(top: Sequence[Row], reading: Reading) -> bool:
+    """Return whether it is one of many tables, and its first row names only other targets."""
+    if not reading.among_others or reading.columns:
+        return False
+    first = next((row for row in top if len(row) > 1), [])
+    codes = [code for cell in first for code in languages_in(cell)]
+    has_target = any(same_language(reading.tgt, code) for code in codes)
+    has_other = not all(same_language(reading.src, code) for code in codes)
+    return _is_foreign_header(first) and has_other and not has_target
 
 
 def unclear(name: object, reading: Reading, candidates: dict[int, str]) -> UserError:
+    """Return the error for a table whose columns the user must choose among these."""
     listed = ", ".join(f"{place + 1} ({cell.strip()[:30]})" for place, cell in candidates.items())
     return UserError(
         f"It is not clear which columns of {name} hold {reading.src} and {reading.tgt}. "
@@ -91,39 +123,58 @@ def unclear(name: object, reading: Reading, candidates: dict[int, str]) -> UserE
 def pairs_in(
     rows: Iterable[Row], columns: Columns, reading: Reading, name: object
 ) -> Iterator[Entry]:
-    """ValueError names a row with more cells than the table has columns."""
+    """Yield each row's pair. Raises ValueError for a row with more cells than there are columns."""
     header = list(columns.header)
     log.info("%s: %s", name, _described(columns))
     context = next((n for n, cell in enumerate(header) if _CONTEXT.fullmatch(cell.strip())), None)
-    named = [  # columns that give each row's languages
-        [
-            n
-            for n, cell in enumerate(header)
-            if role.fullmatch(cell.strip()) and n not in columns[:2]
-        ]
+    language_columns = [  # they may give each row's languages
+        place
         for role in (_SOURCE, _TARGET)
+        for place, cell in enumerate(header)
+        if role.fullmatch(cell.strip()) and place not in columns[:2]
     ]
-    for number, row in enumerate(rows, 1):
-        if number <= columns.rows_before:
-            if number < columns.rows_before or not header:
+    language = _language_of(header[columns.target], reading.tgt) if header else ""
+    numbered = ((number, row) for number, row in enumerate(rows, 1) if row)
+    for count, (number, row) in enumerate(numbered, 1):
+        if count <= columns.rows_before:
+            if count < columns.rows_before or not header:
                 yield "above_header" if header else "header"
             continue
         if len(row) > columns.width:
             raise ValueError(f"row {number}: {len(row)} cells, where {columns.width} are expected")
         row = row + [""] * (columns.width - len(row))
-        sides: tuple[str, str] | str = row[columns.source], row[columns.target]
-        codes = [row[n].strip() for places in named for n in places if is_code(row[n])]
+        texts = row[columns.source], row[columns.target]
+        sides: Sides[str] | str = Sides(*texts, language)
+        codes = [row[place].strip() for place in language_columns if is_code(row[place])]
         if len(codes) == 2 and not languages_in(header[columns.source]):
-            sides = sides_of(dict(zip(codes, sides, strict=True)), reading)
-        yield (
-            sides
-            if isinstance(sides, str)
-            else Pair(*sides, "" if context is None else row[context])
-        )
+            sides = sides_of(dict(zip(codes, texts, strict=True)), reading)
+        if isinstance(sides, str):
+            yield sides
+            continue
+        pair = RowPair(sides.source, sides.target, "" if context is None else row[context])
+        pair.language = sides.language
+        pair.table, pair.columns, pair.number, pair.cells = name, columns, number, row
+        yield pair
+
+
+def pairs_under_header(rows: Sequence[Row], name: object, reading: Reading) -> Iterator[Entry]:
+    """Yield the pairs of a table whose first row is known to be its header."""
+    columns = headed(rows[:HEADER_WITHIN], reading, name)
+    if columns and columns.rows_before == 1:
+        yield from pairs_in(rows, columns, reading, name)
+    elif is_for_other_languages(rows[:1], reading):
+        yield from ("other_languages" for _ in rows[1:])
+    else:
+        raise unclear(name, reading, dict(enumerate(rows[0][:HEADER_WITHIN])))
+
+
+def _language_of(heading: str, language: str) -> str:
+    """Return the code with which a heading names this language, or "" if it does not."""
+    return closest_code(language, languages_in(heading)) or ""
 
 
 def _described(columns: Columns) -> str:
-    """It never quotes a row that may be someone's text."""
+    """Return a sentence on which columns are read. It quotes no row that may be someone's text."""
     source, target = (
         f"column {place + 1}" + (f" ({columns.header[place].strip()})" if columns.header else "")
         for place in columns[:2]
@@ -136,18 +187,19 @@ def _described(columns: Columns) -> str:
 
 
 def _chosen(row: Row, reading: Reading, by_number: bool) -> tuple[int, int] | None:
-    """The places that the settings give, if this row has both."""
+    """Return the places that the settings give, if this row has both."""
     known: dict[int | str, int] = {cell.strip().casefold(): n for n, cell in enumerate(row)}
-    known |= {place + 1: place for place in range(len(row) * by_number)}
-    wanted = (each if isinstance(each, int) else each.casefold() for each in reading.columns or ())
-    places = [known[each] for each in wanted if each in known]
+    if by_number:
+        known |= {place + 1: place for place in range(len(row))}
+    wanted = (name if isinstance(name, int) else name.casefold() for name in reading.columns or ())
+    places = [known[name] for name in wanted if name in known]
     return (places[0], places[1]) if len(set(places)) == 2 else None
 
 
 def _candidates(
     row: Row, below: Sequence[Row], language: str, roles: Sequence[re.Pattern[str]], by_name: bool
 ) -> list[int]:
-    """The columns of text whose heading names this language, or else this role."""
+    """Return the columns of text whose heading names this language, or else this role."""
 
     def holds_text(place: int) -> bool:
         cells = [other[place].strip() for other in below if any(other[place : place + 1])]
@@ -160,22 +212,26 @@ def _candidates(
         places = places or [place for place, cell in unnamed.items() if role.fullmatch(cell)]
     for fits in (holds_text, lambda place: not _ASIDE.search(row[place])):
         places = list(filter(fits, places)) or places
-    headings = [row[place].strip() for place in places]
-    if len(set(headings)) == len(places) > 1 and all(map(is_code, headings)):  # de-DE before de-AT
-        return [places[headings.index(closest_code(language, headings) or headings[0])]]
+    by_code = {_language_of(row[place], language): place for place in places}
+    if len(by_code) == len(places) > 1:  # one for each region, such as de-DE and de-AT
+        closest = closest_code(language, by_code) or ""
+        are_codes = all(is_code(row[place]) for place in places)
+        rivals = [code for code in by_code if region_distance(closest, code) < NO_REGION]
+        if are_codes or len(rivals) == 1:
+            return [by_code[closest]]
     return places
 
 
 def _is_foreign_header(row: Row) -> bool:
-    """Whether it is the header of some other pair. `No` and `Ja` only look like one."""
+    """Return whether it is the header of some other pair. `No` and `Ja` only look like one."""
     cells = [cell.strip() for cell in row if not (len(cell) <= 3 and cell.istitle())]
-    codes = {found[0].lower()[:2] for cell in cells if (found := languages_in(cell))}
+    codes = {named[0].lower()[:2] for cell in cells if (named := languages_in(cell))}
     has_role = any(role.fullmatch(cell) for cell in cells for role in (_SOURCE, _TARGET))
     return len(codes) + has_role > 1
 
 
 def _names_one_side(row: Row, reading: Reading) -> bool:
-    """As `de-DE` and `de-AT` do."""
+    """Return whether all its cells are codes of one side, as `de-DE` and `de-AT` are."""
     return any(
         all(is_code(cell) and same_language(language, cell.strip()) for cell in row)
         for language in (reading.src, reading.tgt)
@@ -183,9 +239,13 @@ def _names_one_side(row: Row, reading: Reading) -> bool:
 
 
 def trimmed(rows: Iterable[Row]) -> Iterator[Row]:
-    """The rows that are not empty, each without its empty last cells."""
+    """Yield each row without its empty last cells. An empty row stays, so that rows count right."""
     for row in rows:
         while row and not row[-1].strip():
             row.pop()
-        if row:
-            yield row
+        yield row
+
+
+def top_of(rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield the rows among which a header may be."""
+    return islice(filter(None, rows), HEADER_WITHIN)

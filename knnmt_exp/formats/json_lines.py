@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.columns import HEADER_WITHIN, headed, pairs_in, unclear
-from knnmt_exp.formats.languages import sides_of
+from knnmt_exp.formats.columns import HEADER_WITHIN, pairs_under_header
+from knnmt_exp.formats.languages import LabelledPair, sides_of
 from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.text import Reading, read_lines
 
@@ -15,20 +15,21 @@ _RECORD = TypeAdapter(dict[str, JsonValue])
 
 
 def entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    """Yield each line's pair, or the reason to leave it out."""
     flat = []
     for record in _records(path, reading):
         if isinstance(texts := record.get("translation"), dict):
-            found = sides_of({code: _text(text) for code, text in texts.items()}, reading)
-            yield found if isinstance(found, str) else Pair(*found)
+            sides = sides_of({code: _text(text) for code, text in texts.items()}, reading)
+            if isinstance(sides, str):
+                yield sides
+            else:
+                yield LabelledPair.of(Pair(sides.source, sides.target), sides.language)
         else:
             flat.append(record)
     if flat:
         keys = list(dict.fromkeys(key for record in flat[:HEADER_WITHIN] for key in record))
         rows = [keys, *([_text(record.get(key)) for key in keys] for record in flat)]
-        columns = headed(rows[:HEADER_WITHIN], reading, path)
-        if not columns or columns.rows_before != 1:
-            raise unclear(path, reading, dict(enumerate(keys[:HEADER_WITHIN])))
-        yield from pairs_in(rows, columns, reading, path)
+        yield from pairs_under_header(rows, path, reading)
 
 
 def _records(path: Path, reading: Reading) -> Iterator[dict[str, JsonValue]]:
@@ -43,4 +44,5 @@ def _records(path: Path, reading: Reading) -> Iterator[dict[str, JsonValue]]:
 
 
 def _text(value: JsonValue) -> str:
-    return value if isinstance(value, str) else ""
+    """Return a string as it is, and a truth value in words. Nothing else is text."""
+    return str(value) if isinstance(value, str | bool) else ""

@@ -1,4 +1,4 @@
-"""XML, read without fetching anything, and the inline tags of TMX and XLIFF."""
+"""XML, read without fetching anything, and the inline markup of TMX and XLIFF."""
 
 import io
 import itertools
@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from lxml import etree
 
 from knnmt_exp.errors import UserError
+from knnmt_exp.formats.languages import LabelledPair
 from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.text import MAX_NESTING, read_text
 from knnmt_exp.placeholders.masking import INLINE_TAG, inline_tag
@@ -27,14 +28,21 @@ _CONTROL = re.compile(
 _UNREADABLE = "\ufdd0"  # a noncharacter, which stands for one that XML forbids
 # Inline elements whose content is the segment's text. The others hold code.
 _TEXT_INSIDE = {"g", "hi", "mrk", "pc"}
+# The elements with which tools mark tracked changes and comments, and the types that they give.
+_MARKERS = ("{*}mrk", "{*}sm", "{*}em", "{*}hi", "{*}ins", "{*}del")
+_DELETION = re.compile(r"(?:.*[-:])?(?:del|delete|deleted|deletion)", re.I)
+_REVIEW_MARK = re.compile(
+    r"(?:.*[-:])?(?:ins|insert|inserted|insertion|added|comment)|x-sdl-location|x-mq-range", re.I
+)
 
 
 def read_xml(path: Path, encoding: str) -> str:
+    """Return an XML file's text, in the encoding that it declares or else in this one."""
     return read_text(path, encoding, _DECLARATION).lstrip()
 
 
 def _parsed(text: str, path: Path, names: Iterable[str]) -> Iterator[Element]:
-    found = etree.iterparse(  # type: ignore[call-overload]  # the stubs lack "internal"
+    events = etree.iterparse(  # type: ignore[call-overload]  # the stubs lack "internal"
         io.BytesIO(text.encode()),
         tag=[f"{{*}}{name}" for name in names],
         encoding="utf-8",
@@ -44,7 +52,7 @@ def _parsed(text: str, path: Path, names: Iterable[str]) -> Iterator[Element]:
         strip_cdata=False,
     )
     try:
-        yield from (element for _, element in found)
+        yield from (element for _, element in events)
     except etree.XMLSyntaxError as error:
         raise UserError(
             f"{path} cannot be read as XML: {error.msg}. It must be well-formed, have no external "
@@ -53,44 +61,101 @@ def _parsed(text: str, path: Path, names: Iterable[str]) -> Iterator[Element]:
 
 
 def elements(path: Path, encoding: str, *names: str) -> Iterator[Element]:
-    """A memory's elements of these names, in any namespace, each as soon as it is complete."""
+    """Yield a memory's elements of these names, in any namespace, as each is complete."""
     return _parsed(_CONTROL.sub(_UNREADABLE, read_xml(path, encoding)), path, names)
 
 
 def root_of(text: str, path: Path, name: str, kind: str) -> Element:
-    found = list(_parsed(text, path, [name]))
-    if not found or found[-1].getparent() is not None:
+    """Return the parsed document. Raises UserError unless its root element has this name."""
+    named = list(_parsed(text, path, [name]))
+    if not named or named[-1].getparent() is not None:
         raise UserError(f"{path} does not start with <{name}>, so it is not {kind}.")
-    return found[-1]
+    return named[-1]
 
 
 def serialised(root: Element, original: str) -> bytes:
+    """Return the document in UTF-8, with the line ends of its original text."""
     content = etree.tostring(root.getroottree(), encoding="UTF-8", xml_declaration=True) + b"\n"
     return content.replace(b"\n", b"\r\n") if "\r\n" in original else content
 
 
 def name_of(element: Element) -> str:
+    """Return the element's name without its namespace, or "" for a comment."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 
 def sibling_named(element: Element, name: str) -> Element:
-    """A new element in the same namespace."""
+    """Return a new element in the same namespace."""
     return element.makeelement(etree.QName(etree.QName(element).namespace, name))
 
 
+def _marker_type(marker: Element) -> str:
+    names = ("{MQXliff}tctype", "mtype", "type")
+    return next(filter(None, map(marker.get, names)), name_of(marker))
+
+
+def is_deletion(element: Element) -> bool:
+    """Return whether an inline element holds or starts text that a tracked change deletes."""
+    return f"{{*}}{name_of(element)}" in _MARKERS and bool(
+        _DELETION.fullmatch(_marker_type(element))
+    )
+
+
+def with_changes_accepted(segment: Element) -> Element:
+    """Return the segment without deleted text, and without the marks of insertions and comments.
+
+    It is a copy if that changes anything, so the file keeps its tracked changes.
+    """
+    if not len(segment) or next(segment.iterdescendants(*_MARKERS), None) is None:
+        return segment
+    copy = deepcopy(segment)
+    starts = {start.get("id"): start for start in segment.iter("{*}sm")}
+    for marker in list(copy.iterdescendants(*_MARKERS)):
+        start = _start_of(marker, starts, segment) if name_of(marker) == "em" else marker
+        if is_deletion(start):
+            for element in _span(marker)[:-1]:
+                element.tag, element.tail = "deleted", None
+            marker.tag = "deleted"
+        elif _REVIEW_MARK.fullmatch(_marker_type(start)):
+            marker.tag = "unmarked"
+    etree.strip_elements(copy, "deleted", with_tail=False)
+    etree.strip_tags(copy, "unmarked")
+    return copy
+
+
+def _start_of(end: Element, starts: dict[str | None, Element], segment: Element) -> Element:
+    """Return the <sm> that an <em> closes, which may be in an earlier segment of the unit."""
+    if end.get("startRef") not in starts:
+        for unit in segment.iterancestors("{*}unit"):
+            starts |= {start.get("id"): start for start in unit.iter("{*}sm")} | starts
+    return starts.get(end.get("startRef"), end)
+
+
+def _span(element: Element) -> list[Element]:
+    """Return an <sm> with its siblings up to its <em>, or any other element alone."""
+    span = [element]
+    for following in element.itersiblings("*") if name_of(element) == "sm" else ():
+        span.append(following)
+        if following.get("startRef") == element.get("id"):
+            break
+    return span
+
+
 def plain_text(segment: Element | None) -> str:
-    """A segment without its inline codes."""
-    if segment is None:
-        return ""
-    text = segment.text or ""
-    for child in segment:
+    """Return a segment's text without its inline codes."""
+    return "" if segment is None else _plain_text(with_changes_accepted(segment))
+
+
+def _plain_text(element: Element) -> str:
+    pieces = [element.text or ""]
+    for child in element:
         tail = child.tail or ""
         if name_of(child) in _TEXT_INSIDE:
-            text += plain_text(child)
-        elif name_of(child) in ("ph", "x") and text[-1:].isalnum() and tail[:1].isalnum():
-            text += " "  # it may be a line break
-        text += tail
-    return text
+            pieces += filter(None, [_plain_text(child)])
+        elif name_of(child) in ("ph", "x") and pieces[-1][-1:].isalnum() and tail[:1].isalnum():
+            pieces.append(" ")  # it may be a line break
+        pieces += filter(None, [tail])
+    return "".join(pieces)
 
 
 class _Tag(NamedTuple):
@@ -99,14 +164,19 @@ class _Tag(NamedTuple):
 
 
 def _pieces(segment: Element) -> Iterator[str | _Tag]:
-    yield segment.text or ""
-    children = iter(segment)
+    """Yield a segment's text and its inline tags, in order."""
+    return _pieces_inside(with_changes_accepted(segment))
+
+
+def _pieces_inside(element: Element) -> Iterator[str | _Tag]:
+    yield element.text or ""
+    children = iter(element)
     for child in children:
         protected = child.get("mtype") == "protected" or child.get("translate") == "no"
         span = [child]
         if name_of(child) in _TEXT_INSIDE and not protected:
             yield _Tag("open", span)
-            yield from _pieces(child)
+            yield from _pieces_inside(child)
             yield _Tag("close", span)
         elif name_of(child):
             for following in children if protected and name_of(child) == "sm" else ():
@@ -118,6 +188,7 @@ def _pieces(segment: Element) -> Iterator[str | _Tag]:
 
 
 def tagged_text(segment: Element) -> str:
+    """Return a segment's text with a numbered mark for each inline tag."""
     numbers = itertools.count(1)
     return "".join(p if isinstance(p, str) else inline_tag(next(numbers)) for p in _pieces(segment))
 
@@ -146,29 +217,35 @@ def write_tagged(target: Element, text: str, source: Element) -> None:
 
 
 def pair_of(source: Element | None, target: Element | None) -> Pair:
-    """A target's tag gets the number of the source's tag with the same name and id."""
+    """Return two segments as a pair, with and without their inline tags.
+
+    A target's tag gets the number of the source's tag with the same name and id.
+    """
     numbers: dict[object, deque[int]] = defaultdict(deque)
     tagged: tuple[list[str], list[str]] = [], []
     count = 0
-    for side, segment in enumerate((source, target)):
+    for is_target, segment in ((False, source), (True, target)):
         for piece in () if segment is None else _pieces(segment):
             if isinstance(piece, str):
-                tagged[side].append(piece)
+                tagged[is_target].append(piece)
                 continue
             element = piece.elements[0]
             identity = element.get("i") or element.get("x") or element.get("id") or element.text
             key = name_of(element), piece.part, identity
-            if side and numbers[key]:
-                tagged[side].append(inline_tag(numbers[key].popleft()))
+            if is_target and numbers[key]:
+                tagged[is_target].append(inline_tag(numbers[key].popleft()))
                 continue
             count += 1
-            tagged[side].append(inline_tag(count))
-            if not side:
+            tagged[is_target].append(inline_tag(count))
+            if not is_target:
                 numbers[key].append(count)
     pair = Pair(plain_text(source), plain_text(target))
     with_tags = pair._replace(tagged_source="".join(tagged[0]), tagged_target="".join(tagged[1]))
     return with_tags if count else pair
 
 
-def readable(pair: Pair) -> Entry:
-    return "control_character" if _UNREADABLE in pair.source + pair.target else pair
+def entry_of(pair: Pair, language: str | None) -> Entry:
+    """Return the pair with its target's language, unless it has a character that XML forbids."""
+    if _UNREADABLE in pair.source + pair.target:
+        return "control_character"
+    return LabelledPair.of(pair, language)

@@ -1,33 +1,68 @@
 """Qt Linguist's .ts files."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 from lxml import etree
-from translate.lang.data import languages, qt_plural_tags
 
+from knnmt_exp.errors import UserError
 from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
-from knnmt_exp.formats.languages import require_direction, sides_of
-from knnmt_exp.formats.markup import Element, elements, read_xml, readable, root_of, serialised
+from knnmt_exp.formats.languages import catalog_language, require_direction, sides_of
+from knnmt_exp.formats.markup import Element, elements, entry_of, read_xml, root_of, serialised
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
+from knnmt_exp.formats.plurals import qt_slots
 from knnmt_exp.formats.text import Reading
-from knnmt_exp.language.codes import closest_code
+from knnmt_exp.language.plurals import typical_count
+
+_BYTE_VALUE = re.compile(r"x([\da-f]{1,6})|(\d{1,7})", re.I)
+_ALWAYS_AS_BYTES = r"\x00-\x08\x0b-\x1f"  # XML forbids them, or reads them as a line feed
+
+
+def _character(byte: Element) -> str:
+    """Return the character that a <byte> stands for, or U+FFFD if its value names none."""
+    value = _BYTE_VALUE.fullmatch(byte.get("value", "").strip())
+    number = (int(value[1], 16) if value[1] else int(value[2])) if value else -1
+    return chr(number) if 0 <= number < 0xD800 or 0xE000 <= number < 0x110000 else "\ufffd"
+
+
+def _text(element: Element | None) -> str:
+    """Return an element's text, with each <byte> as its character."""
+    if element is None:
+        return ""
+    pieces = [element.text or ""]
+    for child in element:
+        pieces += [_character(child) if child.tag == "byte" else "", child.tail or ""]
+    return "".join(pieces)
+
+
+def _set_text(element: Element, text: str, as_bytes: str = "") -> None:
+    """Write the text, with a <byte> for each control character and each of `as_bytes`."""
+    first, *rest = re.split(f"([{_ALWAYS_AS_BYTES}{re.escape(as_bytes)}])", text)
+    element.text, element[:] = first, []
+    for character, after in zip(rest[::2], rest[1::2], strict=True):
+        etree.SubElement(element, "byte", value=f"x{ord(character):x}").tail = after
+
+
+def _source(message: Element) -> str:
+    return _text(message.find("source"))
 
 
 def _context(message: Element) -> str:
-    parts = next(message.iterancestors()).findtext("name"), message.findtext("comment")
-    return "\n".join(filter(None, parts))
+    """Return the name of the message's context, and below it any disambiguating comment."""
+    parts = next(message.iterancestors()).find("name"), message.find("comment")
+    return "\n".join(filter(None, map(_text, parts)))
 
 
 def _forms(message: Element) -> list[str]:
-    """Of length variants, the first is the full one."""
+    """Return the text of each plural form. Of length variants, the first is the full one."""
     holders = message.findall("translation/numerusform") or message.findall("translation")
-    return [each.findtext("lengthvariant") or each.text or "" for each in holders]
+    return [_text(holder.find("lengthvariant")) or _text(holder) for holder in holders]
 
 
 def _status(message: Element) -> str:
-    marks = [each.get("type") for each in message.findall("translation")]
+    marks = [translation.get("type") for translation in message.findall("translation")]
     if "obsolete" in marks or "vanished" in marks:
         return "obsolete"
     if not any(map(str.strip, _forms(message))):
@@ -40,23 +75,28 @@ def _languages(root: Element, reading: Reading) -> tuple[str, str]:
 
 
 def entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    """Yield the pairs of the finished messages, and the reason for each that is left out."""
+    source, stated = "", None
     for message in elements(path, reading.encoding, "message"):
+        if not source:
+            root = message.getroottree().getroot()
+            source = root.get("sourcelanguage") or reading.src
+            stated = catalog_language(root.get("language"), path, reading)
         if (status := _status(message)) != "translated":
             yield status
             continue
-        source, target = _languages(message.getroottree().getroot(), reading)
         for slot, form in enumerate(_forms(message)):
-            found = sides_of({source: message.findtext("source", ""), target: form}, reading)
-            plural = slot if message.get("numerus") == "yes" else None
-            yield (
-                found
-                if isinstance(found, str)
-                else readable(Pair(*found, _context(message), plural))
-            )
+            sides = sides_of({source: _source(message), stated or reading.tgt: form}, reading)
+            if isinstance(sides, str):
+                yield sides
+            else:
+                plural = slot if message.get("numerus") == "yes" else None
+                pair = Pair(sides.source, sides.target, _context(message), plural)
+                yield entry_of(pair, stated and sides.language)
 
 
 class QtDocument(Document):
-    """Each message that is filled stays marked as unfinished."""
+    """A .ts file to fill. Each filled message stays unfinished, unless it is an accepted match."""
 
     def __init__(self, path: Path, reading: Reading, filling: Filling) -> None:
         super().__init__()
@@ -64,15 +104,22 @@ class QtDocument(Document):
         self._root = _root(self._original, path, reading)
         if earlier := filling.earlier:
             _adopt(self._root, _root(read_xml(earlier, reading.encoding), earlier, reading))
-        self._root.set("language", _languages(self._root, reading)[1])
-        self._open: list[Element] = []
+        language = _languages(self._root, reading)[1]
+        self._root.set("language", language)
+        self._accepts_matches = filling.accept_matches
+        self._open: list[Element] = []  # each segment's message
+        counts = list(map(typical_count, qt_slots(language)))
         for message in self._root.iter("message"):
-            status, source = _status(message), message.findtext("source", "")
+            status = _status(message)
             if status == "untranslated" or (status == "fuzzy" and filling.redraft):
-                counted = message.get("numerus") == "yes"
-                for slot in range(_slot_count(reading.tgt)) if counted else [None]:
+                for segment in _segments(message, counts):
                     self._open.append(message)
-                    self._ask(Segment(source, _context(message), slot), f"message {source[:60]!r}")
+                    self._ask(segment, f"message {segment.text[:60]!r}")
+                if not self._open or self._open[-1] is not message:
+                    raise UserError(
+                        f"{path} has plural messages, and no plural rule is known for {language}. "
+                        "Give each of them an empty <numerusform> for each form."
+                    )
             elif status != "obsolete":
                 self.passed_over[status] += 1
 
@@ -83,9 +130,11 @@ class QtDocument(Document):
         for message, group in groupby(range(len(taken)), self._open.__getitem__):
             numbers = list(group)
             failed = [taken[n].problem for n in numbers if taken[n].origin == "untranslated"]
+            matches = all(taken[n].is_context_match(self.segments[n]) for n in numbers)
             try:
                 if not failed:
-                    _fill(message, [taken[n].text for n in numbers], notes[numbers[0]])
+                    forms = [taken[n].text for n in numbers]
+                    _fill(message, forms, notes[numbers[0]], self._accepts_matches and matches)
             except ValueError:
                 failed = ["its translation has a character that XML cannot hold"]
             if failed:
@@ -99,19 +148,24 @@ def _root(text: str, path: Path, reading: Reading) -> Element:
     return root
 
 
-def _slot_count(language: str) -> int:
-    if code := closest_code(language, qt_plural_tags):
-        return len(qt_plural_tags[code])
-    return languages[closest_code(language, languages) or "en"][1]
+def _segments(message: Element, counts: Sequence[int | None]) -> list[Segment]:
+    """Return a segment for each form. With no known rule, the file's own empty forms count."""
+    segment = Segment(_source(message), _context(message), dialect="qt")
+    if message.get("numerus") != "yes":
+        return [segment]
+    counts = counts or [None] * len(message.findall("translation/numerusform"))
+    return [segment._replace(plural=slot, sample_count=count) for slot, count in enumerate(counts)]
 
 
-def _fill(message: Element, forms: list[str], note: str) -> None:
-    translation = etree.Element("translation", type="unfinished")
+def _fill(message: Element, forms: list[str], note: str, is_finished: bool) -> None:
+    """Write the translation and its note. Raises ValueError if XML cannot hold the text."""
+    translation = etree.Element("translation", {} if is_finished else {"type": "unfinished"})
+    as_bytes = "".join(map(_character, message.iterfind("source/byte")))
     if message.get("numerus") == "yes":
         for form in forms:
-            etree.SubElement(translation, "numerusform").text = form
+            _set_text(etree.SubElement(translation, "numerusform"), form, as_bytes)
     else:
-        translation.text = forms[0]
+        _set_text(translation, forms[0], as_bytes)
     former = [] if _forms(message) == forms else list(filter(str.strip, _forms(message)))
     if (old := message.find("translation")) is None:
         message.append(translation)
@@ -122,22 +176,22 @@ def _fill(message: Element, forms: list[str], note: str) -> None:
         if (comment := message.find("translatorcomment")) is None:
             translation.addprevious(comment := etree.Element("translatorcomment"))
             comment.tail = message.text
-        comment.text = "\n".join(filter(None, [comment.text, f"{AUTHOR}: {note}"]))
+        _set_text(comment, "\n".join(filter(None, [_text(comment), f"{AUTHOR}: {note}"])))
 
 
 def _adopt(root: Element, earlier: Element) -> None:
     """Take over every message of an earlier output that holds a translation."""
 
     def key(message: Element) -> tuple[str | None, ...]:
-        return _context(message), message.get("id"), message.findtext("source")
+        return _context(message), message.get("id"), _source(message)
 
-    ours = {key(message): message for message in root.iter("message")}
-    contexts = {each.findtext("name"): each for each in root.iter("context")}
+    messages = {key(message): message for message in root.iter("message")}
+    contexts = {context.findtext("name"): context for context in root.iter("context")}
     for old in list(earlier.iter("message")):
         if not any(map(str.strip, _forms(old))):
             continue
         name = next(old.iterancestors()).findtext("name")
-        if (new := ours.pop(key(old), None)) is not None:
+        if (new := messages.pop(key(old), None)) is not None:
             for stale in new.xpath("translation | translatorcomment"):
                 new.remove(stale)
             new.extend(old.xpath("translation | translatorcomment"))

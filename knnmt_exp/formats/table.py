@@ -14,7 +14,9 @@ from knnmt_exp.formats.columns import (
     Columns,
     Row,
     headed,
+    is_for_other_languages,
     pairs_in,
+    top_of,
     trimmed,
     unclear,
     unheaded,
@@ -23,6 +25,7 @@ from knnmt_exp.formats.pair import Entry
 from knnmt_exp.formats.text import MAX_SEGMENT, Reading, read_text
 
 SEPARATORS = "\t;,|"
+MAX_LINE = 4 * MAX_SEGMENT  # characters
 # A spreadsheet quotes every cell that holds a quote. Other tab-separated text quotes nothing,
 # and a quotation there may span a tab and a line end.
 _QUOTED = r'"(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"'
@@ -32,16 +35,36 @@ _MIXED_CELL = r'(?:"(?=[^"\t]*?(?:""|\n))((?:[^"\t]|"")*+)"(?:\r(?=\n))?|([^\t{0
 
 
 def entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    """Yield each row's pair, or the reason to leave it out."""
     text = read_text(path, reading.encoding)
-    csv.field_size_limit(MAX_SEGMENT + 1)
+    _require_short_lines(path, text)
+    csv.field_size_limit(MAX_LINE)
     separator, columns = _layout(path, text, reading)
     try:
-        yield from pairs_in(_rows(text, separator), columns, reading, path)
+        if columns:
+            yield from pairs_in(_rows(text, separator), columns, reading, path)
+        else:
+            yield from (
+                "other_languages" for _ in islice(filter(None, _rows(text, separator)), 1, None)
+            )
     except (csv.Error, ValueError) as error:
         raise UserError(
             f"{path} cannot be read: {error}. Name each column in a header, and put cells "
             f"that hold {separator!r} in double quotes."
         ) from None
+
+
+def _require_short_lines(path: Path, text: str) -> None:
+    """Refuse a line that is too long for any cells, before each separator is tried on it."""
+    line_end, start = "\n" if "\n" in text else "\r", 0
+    while len(text) - start > MAX_LINE:
+        end = text.rfind(line_end, start, start + MAX_LINE + 1)
+        if end < 0:
+            raise UserError(
+                f"Line {text.count(line_end, 0, start) + 1} of {path} is too long. The limit is "
+                f"{MAX_SEGMENT:,} characters for a cell, and {MAX_LINE:,} for a line."
+            )
+        start = end + 1
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
@@ -68,19 +91,23 @@ def _typed_rows(text: str) -> Iterator[Row]:
             row = []
 
 
-def _layout(path: Path, text: str, reading: Reading) -> tuple[str, Columns]:
+def _layout(path: Path, text: str, reading: Reading) -> tuple[str, Columns | None]:
+    """Return the separator and the columns, which a table for other languages does not have."""
     tops: dict[str, list[Row]] = {separator: [] for separator in SEPARATORS}
     for separator, top in tops.items():
         with suppress(csv.Error):  # as a wrong separator often causes
-            top.extend(islice(_rows(text, separator), HEADER_WITHIN))
+            top.extend(top_of(_rows(text, separator)))
     if 2 * sum(len(row) > 1 for row in tops["\t"]) > len(tops["\t"]):
         tops = {"\t": tops["\t"]}  # a tab is hardly ever part of a sentence
     for separator, top in tops.items():
         if columns := headed(top, reading, path):
             return separator, columns
-    fitting = {each: columns for each, top in tops.items() if (columns := unheaded(top, reading))}
-    filled = {each: sum(len(row) == fitting[each].width for row in tops[each]) for each in fitting}
-    best = [each for each in fitting if filled[each] == max(filled.values())]
+    for separator, top in tops.items():
+        if is_for_other_languages(top, reading):
+            return separator, None
+    fitting = {mark: columns for mark, top in tops.items() if (columns := unheaded(top, reading))}
+    filled = {mark: sum(len(row) == fitting[mark].width for row in tops[mark]) for mark in fitting}
+    best = [mark for mark in fitting if filled[mark] == max(filled.values())]
     # A list of sentences has a comma in some of its lines.
     if len(best) == 1 and (reading.columns or 2 * filled[best[0]] >= len(tops[best[0]])):
         return best[0], fitting[best[0]]

@@ -12,7 +12,7 @@ from translate.storage.mo import mofile, mounit
 from translate.storage.pypo import pofile
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.languages import languages_in
+from knnmt_exp.formats.languages import LabelledPair, catalog_language, languages_in
 from knnmt_exp.formats.pair import Entry, Pair
 from knnmt_exp.formats.plurals import is_singular, slots_of, usual_rule
 from knnmt_exp.formats.text import Reading, read_bytes, read_text
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def read_po(path: Path, encoding: str) -> Any:
-    """The catalog, from now on in UTF-8."""
+    """Return the parsed catalog, which from now on is in UTF-8."""
     text = read_text(path, encoding, re.compile(_CHARSET.encode()))
     text = re.sub(_CHARSET, r"\1UTF-8", text, count=1)
     text = text.replace("\r\n" if "\n" in text else "\r", "\n")
@@ -35,19 +35,19 @@ def read_po(path: Path, encoding: str) -> Any:
 
 
 def language_of(catalog: Any) -> str | None:
-    """Some headers name it in words."""
+    """Return the code of the language in the catalog's header, which some name in words."""
     written: str = catalog.parseheader().get("Language", "").strip()
     named = languages_in(written) if re.match(r"[^\W\d_]{4}", written) else []
     return next(iter(named), written) or None
 
 
 def forms_of(text: Any) -> list[str]:
-    """A message's singular, then its plurals."""
+    """Return a message's singular, then its plurals."""
     return [str(form) for form in getattr(text, "strings", [text or ""])]
 
 
 def sources_of(unit: Any, slots: list[set[int]]) -> list[str]:
-    """What each of the entry's translations translates."""
+    """Return the text that each of the entry's translations translates."""
     singular, *plural = forms_of(unit.source)
     if not plural:
         return [singular]
@@ -59,16 +59,18 @@ def sources_of(unit: Any, slots: list[set[int]]) -> list[str]:
 
 
 def has_rare_escape(unit: Any) -> bool:
-    """The parser turns \\a or \\033 into letters and digits."""
+    """Return whether it has an escape such as \\a or \\033, which the parser reads as letters."""
     raw = "" if isinstance(unit, mounit) else re.sub(r"(?m)^#.*", "", str(unit))
     return "\\" in re.sub(r'\\[ntr"\\]', "", raw)
 
 
 def po_entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    """Yield the pairs of a PO file, and the reason for each entry that is left out."""
     return _entries(read_po(path, reading.encoding), path, reading)
 
 
 def mo_entries(path: Path, reading: Reading) -> Iterator[Entry]:
+    """Yield the pairs of a compiled catalog."""
     try:
         catalog = mofile.parsestring(read_bytes(path))
     except (ValueError, LookupError, ParseError, struct.error) as error:
@@ -77,8 +79,9 @@ def mo_entries(path: Path, reading: Reading) -> Iterator[Entry]:
 
 
 def _entries(catalog: Any, path: Path, reading: Reading) -> Iterator[Entry]:
-    """A catalog names only the language of its translations, which may be our source."""
-    language = language_of(catalog) or _language_by_place(path, reading) or reading.tgt
+    """Yield a catalog's pairs. It is read backwards if its translations are in `reading.src`."""
+    stated = catalog_language(language_of(catalog), path, reading)
+    language = stated or reading.tgt
     backwards = not same_language(reading.tgt, language)
     foreign = backwards and not same_language(reading.src, language)
     # In a tree of locales, the English catalog's msgids are English too.
@@ -99,20 +102,17 @@ def _entries(catalog: Any, path: Path, reading: Reading) -> Iterator[Entry]:
             yield "obsolete" if unit.isobsolete() else "fuzzy"
         elif has_rare_escape(unit):
             yield "rare_escape"
+        elif len(forms_of(unit.source)) > 1 and not slots:
+            yield "no_plural_rule"
         else:
             has_slots = len(forms_of(unit.source)) > 1 and not backwards
             sides = zip(sources_of(unit, slots), forms_of(unit.target), strict=False)
-            for slot, pair in enumerate(sides):
-                source, target = pair[::-1] if backwards else pair
-                yield Pair(source, target, unit.getcontext(), slot if has_slots else None)
-
-
-def _language_by_place(path: Path, reading: Reading) -> str | None:
-    """As in fr/LC_MESSAGES/app.po or po/fr.po, which matters where there are many."""
-    name = path.parent.parent.name if path.parent.name == "LC_MESSAGES" else path.stem
-    is_locale = re.fullmatch(r"[a-z]{2}([_@-]\w+)*", name)
-    return name if is_locale and reading.among_others else None
+            for slot, texts in enumerate(sides):
+                source, target = texts[::-1] if backwards else texts
+                pair = Pair(source, target, unit.getcontext(), slot if has_slots else None)
+                yield LabelledPair.of(pair, None if backwards else stated)
 
 
 def slots_in(catalog: Any) -> list[set[int]]:
+    """Return the numbers in each plural slot, by the catalog's own rule."""
     return slots_of(catalog.parseheader().get("Plural-Forms", ""))

@@ -20,13 +20,14 @@ from knnmt_exp.formats.po.catalog import (
 )
 from knnmt_exp.formats.text import Reading, read_bytes
 from knnmt_exp.language.codes import same_language
-from knnmt_exp.placeholders.dialects import arguments_of
+from knnmt_exp.language.plurals import typical_count
+from knnmt_exp.placeholders.dialects import JAVA, arguments_of
 
 FEW = 5  # msgfmt lets a plural slot with fewer numbers than this leave arguments out
 
 
 class PoDocument(Document):
-    """Each entry that is filled is marked fuzzy."""
+    """A catalog to fill. Each filled entry is marked fuzzy, unless it is an accepted match."""
 
     def __init__(self, path: Path, reading: Reading, filling: Filling) -> None:
         super().__init__()
@@ -37,10 +38,18 @@ class PoDocument(Document):
         header = {"Content_Type": "text/plain; charset=UTF-8"}
         if not catalog.parseheader().get("Language", "").strip():
             header["Language"] = reading.tgt
-        needs_rule = "Plural-Forms" in catalog.parseheader() or any(u.hasplural() for u in units)
-        if needs_rule and not slots_in(catalog):
-            header["Plural_Forms"] = usual_rule(language_of(catalog) or reading.tgt)
+        has_plurals = any(unit.hasplural() for unit in units)
+        if (has_plurals or "Plural-Forms" in catalog.parseheader()) and not slots_in(catalog):
+            language = language_of(catalog) or reading.tgt
+            if rule := usual_rule(language):
+                header["Plural_Forms"] = rule
+            elif has_plurals:
+                raise UserError(
+                    f"{path} has plural entries, and no plural rule is known for {language}. Add "
+                    'one to its header, as in "Plural-Forms: nplurals=2; plural=(n != 1);\\n".'
+                )
         catalog.updateheader(add=True, **header)
+        self._accepts_matches = filling.accept_matches
         self._line_end = b"\r\n" if b"\r\n" in read_bytes(filling.earlier or path) else b"\n"
         self._slots = slots_in(catalog)
         self._open: list[tuple[Any, int]] = []  # each segment's entry and slot
@@ -53,7 +62,10 @@ class PoDocument(Document):
         for slot, source in enumerate(sources):
             if not any(targets[slot : slot + 1]):
                 self._open.append((unit, slot))
-                segment = Segment(source, unit.getcontext(), slot if unit.hasplural() else None)
+                segment = Segment(source, unit.getcontext(), dialect=_dialect(unit))
+                if unit.hasplural():
+                    count = typical_count(self._slots[slot])
+                    segment = segment._replace(plural=slot, sample_count=count)
                 self._ask(segment, f"msgid {source[:60]!r}")
         if len(self._open) == before:
             self.passed_over["fuzzy" if unit.isfuzzy() else "translated"] += 1
@@ -69,28 +81,46 @@ class PoDocument(Document):
                 taken[numbers[0] : numbers[-1] + 1] = (self._refused(n, failed[0]) for n in numbers)
             else:
                 forms = {self._open[n][1]: (taken[n].text, notes[n]) for n in numbers}
-                _fill(self._open[numbers[0]][0], forms)
+                unit = self._open[numbers[0]][0]
+                keeps_fuzzy_form = unit.isfuzzy() and any(
+                    text for slot, text in enumerate(forms_of(unit.target)) if slot not in forms
+                )
+                matches = all(taken[n].is_context_match(self.segments[n]) for n in numbers)
+                _fill(unit, forms)
+                unit.markfuzzy(keeps_fuzzy_form or not (self._accepts_matches and matches))
         return bytes(self._catalog).replace(b"\n", self._line_end), taken
 
     def _checked(self, number: int, outcome: Outcome) -> Outcome:
+        """Return the outcome, or a refusal if msgfmt would reject it."""
         unit, slot = self._open[number]
         if has_rare_escape(unit):
             return self._refused(number, "it has an escape such as \\a or \\033")
         if outcome.origin == "untranslated":
             return outcome
-        for kind in re.findall(r"[ ,](?!no-)([\w+-]+)-format", "".join(unit.typecomments)):
-            ours, theirs = (
-                arguments_of(forms_of(unit.source)[-1], kind),
-                arguments_of(outcome.text, kind),
-            )
+        for dialect in _format_flags(unit):
+            expected = arguments_of(forms_of(unit.source)[-1], dialect)
+            written = arguments_of(outcome.text, dialect)
             may_omit = unit.hasplural() and len(self._slots[slot]) < FEW
-            as_source = theirs == arguments_of(self.segments[number].text, kind)
-            if not (theirs == ours or as_source or (may_omit and theirs < ours)):
+            as_source = written == arguments_of(self.segments[number].text, dialect)
+            if not (written == expected or as_source or (may_omit and written < expected)):
                 return self._refused(number, "a placeholder did not survive")
         return outcome
 
 
+def _format_flags(unit: Any) -> list[str]:
+    """Return the dialects that the entry's flags name, such as `c` for `c-format`."""
+    flags = "".join(unit.typecomments)
+    return re.findall(r"[ ,](?!no-|impossible-)(?:possible-)?+([\w+-]+)-format", flags)
+
+
+def _dialect(unit: Any) -> str:
+    """Return the entry's dialect. Of several, Java's counts, since it changes what a quote is."""
+    flags = _format_flags(unit)
+    return JAVA if JAVA in flags else next(iter(flags), "")
+
+
 def _for_target(path: Path, reading: Reading) -> Any:
+    """Return the parsed catalog. Raises UserError if it is for another language."""
     catalog = read_po(path, reading.encoding)
     if (language := language_of(catalog)) and not same_language(reading.tgt, language):
         raise UserError(f"{path} is a catalog for {language}, and data.tgt is {reading.tgt}.")
@@ -101,22 +131,25 @@ def _for_target(path: Path, reading: Reading) -> Any:
 
 
 def _fill(unit: Any, forms: dict[int, tuple[str, str]]) -> None:
+    """Write a translation and its note into each of these slots."""
     targets = dict(enumerate(forms_of(unit.target)))
-    ours = [line for line in unit.othercomments if line.startswith(f"# {AUTHOR}:")]
     # Of our earlier notes, only one that keeps someone's wording stays.
-    unit.othercomments = [c for c in unit.othercomments if c not in ours or "It replaces" in c]
+    unit.othercomments = [
+        line
+        for line in unit.othercomments
+        if not line.startswith(f"# {AUTHOR}:") or "It replaces" in line
+    ]
     for slot, (text, note) in forms.items():
         former, targets[slot] = targets.get(slot, ""), text
         if note := with_former(note, "" if former == text else former):
-            unit.addnote(f"{AUTHOR}: {f'[{slot}] ' * unit.hasplural()}{note}")
+            unit.addnote(f"{AUTHOR}: [{slot}] {note}" if unit.hasplural() else f"{AUTHOR}: {note}")
     # A template may have more empty slots than the language has forms.
     unit.target = [text for slot, text in sorted(targets.items()) if text or slot in forms]
     unit.prev_msgctxt, unit.prev_msgid, unit.prev_msgid_plural = [], [], []
-    unit.markfuzzy()
 
 
 def _merged(template: Any, earlier: Any) -> Any:
-    """The template's entries with the earlier translations, then the other earlier entries."""
+    """Return the template's entries with the earlier translations, then the other earlier ones."""
     header = earlier.header() or template.header()
     left = {
         (unit.getcontext(), str(unit.source)): unit
@@ -134,6 +167,7 @@ def _merged(template: Any, earlier: Any) -> Any:
 
 
 def _with_work_of(old: Any, new: Any) -> Any:
+    """Return the template's entry with the translation and comments of the earlier one."""
     new.othercomments = list(dict.fromkeys([*old.othercomments, *new.othercomments]))
     if not any(forms_of(old.target)):
         return new

@@ -1,7 +1,7 @@
-"""Filling the untranslated segments of an XLIFF file, each marked for review."""
+"""Filling the untranslated segments of an XLIFF file."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -12,6 +12,7 @@ from knnmt_exp.formats.languages import require_direction
 from knnmt_exp.formats.markup import (
     XML,
     Element,
+    is_deletion,
     name_of,
     plain_text,
     read_xml,
@@ -32,28 +33,38 @@ from knnmt_exp.formats.xliff.units import (
     marks_in,
     segments_of,
 )
+from knnmt_exp.placeholders.dialects import JAVA
 
 _WRAP = re.compile(r"(?<![ \t])[ \t]*+\n[ \t\n]*+")
+_JAVA_BUNDLE = re.compile(r"java(?!script)|properties", re.I)  # in a datatype
+_JAVA_ARGUMENT = re.compile(r"\{\d++\s*+[,}]")
 
 
 class XliffDocument(Document):
+    """An XLIFF file to fill. Each filled segment needs review, unless it is an accepted match."""
+
     def __init__(self, path: Path, reading: Reading, filling: Filling) -> None:
         super().__init__()
         self._original, self._language = read_xml(path, reading.encoding), reading.tgt
         self._root = _root(self._original, path, reading)
         if earlier := filling.earlier:
             _adopt(self._root, _root(read_xml(earlier, reading.encoding), earlier, reading))
+        self._accepts_matches = filling.accept_matches
         self._open: list[Sides] = []
+        self._unconfirmed = Counter[Element]()  # how many such segments each unit has
         for unit in _units(self._root):
             segments = segments_of(unit)
             for number, sides in enumerate(segments, 1):
                 status = sides.status
+                self._unconfirmed[unit] += status in ("untranslated", "fuzzy")
                 if status == "not_for_translation" or sides.is_locked:
                     self.passed_over["locked"] += 1
                 elif status == "untranslated" or (status == "fuzzy" and filling.redraft):
                     self._open.append(sides)
                     place = f"unit {unit.get('id') or f'at line {unit.sourceline}'}"
-                    self._ask(_segment(sides), place + f", segment {number}" * (len(segments) > 1))
+                    self._ask(
+                        _segment(sides), f"{place}, segment {number}" if segments[1:] else place
+                    )
                 else:
                     self.passed_over[status] += 1
 
@@ -62,6 +73,7 @@ class XliffDocument(Document):
     ) -> tuple[bytes, list[Outcome]]:
         taken = list(outcomes)
         formers = [plain_text(s.target) if s.status == "fuzzy" else "" for s in self._open]
+        unconfirmed = self._unconfirmed.copy()
         for number, (sides, outcome) in enumerate(zip(self._open, outcomes, strict=True)):
             if outcome.origin == "untranslated":
                 continue
@@ -73,8 +85,15 @@ class XliffDocument(Document):
                 taken[number] = self._refused(number, problem)
                 continue
             target = _target(sides)
-            target.text, target[:] = written.text, list(written)
-            _mark(sides, from_memory=outcome.origin == "memory")
+            # A reviewer's tracked deletions stay, so that they can still be rejected.
+            deletions = [child for child in target if is_deletion(child) and name_of(child) != "sm"]
+            for deletion in deletions:
+                deletion.tail = None
+            target.text, target[:] = written.text, [*written, *deletions]
+            is_accepted = self._accepts_matches and outcome.is_context_match(self.segments[number])
+            unconfirmed[sides.unit] -= is_accepted
+            _mark_segment(sides, outcome, is_accepted)
+            _mark_unit(sides.unit, outcome, is_accepted=not unconfirmed[sides.unit])
             replaced = "" if formers[number] == plain_text(target) else formers[number]
             if note := with_former(notes[number], replaced):
                 part = self.places[number].partition(", segment ")[2]
@@ -96,17 +115,25 @@ def _root(text: str, path: Path, reading: Reading) -> Element:
 
 
 def _segment(sides: Sides) -> Segment:
+    """Return what is to be translated. Its lines are joined unless its spaces are preserved."""
     text = tagged_text(sides.source)
     if inherited(sides.source, f"{XML}space") != "preserve":
         text = _WRAP.sub(" ", text)
         text = text.strip(" ") if text != tagged_text(sides.source) else text
     width = inherited(sides.unit, "maxwidth") or ""
     limited = width.isdecimal() and inherited(sides.unit, "size-unit") == "char"
-    return Segment(text, sides.context, max_length=int(width) if limited else None)
+    in_bundle = _JAVA_BUNDLE.search(inherited(sides.unit, "datatype") or "")
+    is_format = in_bundle and _JAVA_ARGUMENT.search("".join(sides.source.itertext()))
+    return Segment(
+        text,
+        sides.context,
+        max_length=int(width) if limited else None,
+        dialect=JAVA if is_format else "",
+    )
 
 
 def _target(sides: Sides) -> Element:
-    """The segment's target, made if it is missing."""
+    """Return the segment's target, which is made if it is missing."""
     holder = sides.holder
     whole, segmented = holder.find("{*}target"), holder.find("{*}seg-source")
     if whole is None:
@@ -129,25 +156,41 @@ def _target(sides: Sides) -> Element:
     return marks_in(whole)[sides.source.get("mid", "")]
 
 
-def _mark(sides: Sides, from_memory: bool) -> None:
-    unit = sides.unit
-    if name_of(unit) == "unit":  # version 2 has no state for review
-        sides.holder.attrib.update({"state": "initial", "subState": f"{AUTHOR}:needs-review"})
+def _mark_segment(sides: Sides, outcome: Outcome, is_accepted: bool) -> None:
+    """Set the state of a filled segment, where version 2 or Trados keeps one."""
+    if name_of(sides.unit) == "unit":
+        if is_accepted:
+            sides.holder.set("state", "translated")
+            sides.holder.attrib.pop("subState", "")
+        else:  # version 2 has no state for review
+            sides.holder.attrib.update({"state": "initial", "subState": f"{AUTHOR}:needs-review"})
+    elif sides.trados is not None:
+        sides.trados.attrib.pop("percent", "")
+        sides.trados.set("conf", "Translated" if is_accepted else "Draft")
+        from_memory = outcome.origin == "memory"
+        sides.trados.attrib.update(
+            {"origin": "tm", "percent": "100"} if from_memory else {"origin": "mt"}
+        )
+
+
+def _mark_unit(unit: Element, outcome: Outcome, is_accepted: bool) -> None:
+    """Set the state that all segments of a unit share in version 1.2 and in memoQ."""
+    if name_of(unit) == "unit":
         return
-    qualifier = "leveraged-tm" if from_memory else "mt-suggestion"
-    marks = {"state": "needs-review-translation", "state-qualifier": qualifier}
-    unit.findall("{*}target")[0].attrib.update(marks)
+    if is_accepted:
+        state, qualifier, memoq = "translated", "exact-match", "ManuallyConfirmed"
+    elif outcome.origin == "memory":
+        state, qualifier, memoq = "needs-review-translation", "leveraged-tm", "PreTranslated"
+    else:
+        state, qualifier, memoq = "needs-review-translation", "mt-suggestion", "PartiallyEdited"
+    unit.findall("{*}target")[0].attrib.update({"state": state, "state-qualifier": qualifier})
     unit.attrib.pop("approved", "")
     if unit.get(f"{MEMOQ}status"):
-        unit.set(f"{MEMOQ}status", "PreTranslated" if from_memory else "PartiallyEdited")
-    if sides.trados is not None:
-        sides.trados.attrib.pop("percent", "")
-        origin = {"origin": "tm", "percent": "100"} if from_memory else {"origin": "mt"}
-        sides.trados.attrib.update({"conf": "Draft", **origin})
+        unit.set(f"{MEMOQ}status", memoq)
 
 
 def _note(unit: Element, text: str) -> None:
-    """Each version's schema has one place for it."""
+    """Add a note to the unit, in the one place that its version's schema allows."""
     note = sibling_named(unit, "note")
     note.text = text
     if name_of(unit) == "unit":
@@ -169,8 +212,9 @@ def _wording(unit: Element) -> tuple[str, ...]:
 
 
 def _work(unit: Element) -> str:
-    done = (each for each in segments_of(unit) if each.status != "untranslated")
-    return " ".join(plain_text(each.target) for each in done).strip()
+    """Return the text of the unit's translated segments."""
+    done = (sides for sides in segments_of(unit) if sides.status != "untranslated")
+    return " ".join(plain_text(sides.target) for sides in done).strip()
 
 
 def _identity(unit: Element) -> tuple[str | None, ...]:
@@ -194,11 +238,11 @@ def _adopt(root: Element, earlier: Element) -> None:
     for by_wording_alone in (False, True):
         unplaced = []
         for old, identity in left:
-            found = waiting[_wording(old) if by_wording_alone else (identity, _wording(old))]
-            while found and found[-1] in replaced:
-                found.pop()
-            if found:
-                replaced[found.pop()] = old
+            heirs = waiting[_wording(old) if by_wording_alone else (identity, _wording(old))]
+            while heirs and heirs[-1] in replaced:
+                heirs.pop()
+            if heirs:
+                replaced[heirs.pop()] = old
             else:
                 unplaced.append((old, identity))
         left = unplaced
