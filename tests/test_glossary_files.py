@@ -58,7 +58,7 @@ def test_the_preferred_term_comes_first_and_a_word_may_be_forbidden_everywhere(t
 
 
 def test_a_term_that_only_awaits_its_translation_is_no_name(tmp_path):
-    text = "en,de,fr,status\nfolder,,dossier,\nfile,,,proposed\nold,,,deprecated\nAcme,,Acme,\n"
+    text = "en,de,fr,status\nfolder,,dossier,\nfile,,,proposed\nold,,,deprecated\n---\nAcme,,Acme"
     assert read(tmp_path / "a.csv", text) == [("Acme", "Acme", False)]
 
 

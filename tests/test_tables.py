@@ -93,7 +93,7 @@ def test_a_spreadsheet_s_other_files_are_read(tmp_path):
         read(tmp_path / "a.xlsx", "en,de")
 
 
-@pytest.mark.parametrize("header", ["de;de", "de-DE;de-AT", "en;en-GB"])
+@pytest.mark.parametrize("header", ["de;de", "de-DE;de-AT", "en;en-GB", "German;Swiss German"])
 def test_a_header_that_names_one_language_twice_is_no_pair(tmp_path, header):
     with pytest.raises(UserError, match="which columns"):
         read(tmp_path / "a.csv", laid_out(header, "{de};{de}"))

@@ -231,11 +231,12 @@ def _is_foreign_header(row: Row) -> bool:
 
 
 def _names_one_side(row: Row, reading: Reading) -> bool:
-    """Return whether all its cells are codes of one side, as `de-DE` and `de-AT` are."""
-    return any(
-        all(is_code(cell) and same_language(language, cell.strip()) for cell in row)
-        for language in (reading.src, reading.tgt)
-    )
+    """Return whether all its cells name one side, as `de;de` and `German;Swiss German` do."""
+    for language in (reading.src, reading.tgt):
+        codes = {_language_of(cell, language) for cell in row}
+        if "" not in codes and (len(codes) > 1 or all(map(is_code, row))):
+            return True
+    return False
 
 
 def trimmed(rows: Iterable[Row]) -> Iterator[Row]:

@@ -115,7 +115,7 @@ def term_of(pair: RowPair) -> Term | None:
     status = decisive(list(_row_statuses(pair)))
     if status is Status.FORBIDDEN:
         return Term(source, target, status, pair.language) if target else None
-    if not source:
+    if not source or not (target or _key(source)):  # such as a rule of dashes
         return None
     if not target and status is not Status.UNTRANSLATABLE and _awaits_translation(pair, status):
         return None
