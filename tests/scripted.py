@@ -16,7 +16,7 @@ from knnmt_exp.engine.typography import Typography
 from knnmt_exp.engine.vocabulary import Vocabulary
 from knnmt_exp.formats.pair import GlossaryEntry, Pair, Segment, gist
 from knnmt_exp.language.rules import LanguagePair
-from knnmt_exp.memory.store import Stored
+from knnmt_exp.memory.history import Stored
 from knnmt_exp.memory.texts import Edited
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 

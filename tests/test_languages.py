@@ -22,37 +22,134 @@ SOURCES = (
 )
 # Model-written. $number is in the locale's form, and $hour24 counts from midnight.
 DRAFTS = {
-    "de": "Das Paket wiegt $number kg.|Möchten Sie $name löschen?|Der Laden schließt um $hour24 Uhr."
-    "|Name des Ordners:|Die Sicherung ist fertig!|$name öffnen…",
-    "fr": "Le colis pèse $number kg.|Voulez-vous supprimer $name\u202f?|Le magasin ferme à $hour24 h."
-    "|Nom du dossier\u00a0:|La sauvegarde est prête !|Ouvrir $name…",
-    "es": "El paquete pesa $number kg.|¿Quiere eliminar $name?|La tienda cierra a las $hour p. m."
-    "|Nombre de la carpeta:|La copia de seguridad está lista.|Abrir $name…",
-    "tr": "Paket $number kg ağırlığında.|$name silinsin mi?|Mağaza saat $hour24:00'da kapanır."
-    "|Klasörün adı:|Yedekleme hazır!|$name aç…",
-    "pl": "Paczka waży $number kg.|Czy chcesz usunąć $name?|Sklep zamyka się o $hour24:00."
-    "|Nazwa katalogu:|Kopia zapasowa jest gotowa.|Otwórz $name…",
-    "ru": "Посылка весит $number кг.|Вы хотите удалить $name?|Магазин закрывается в $hour вечера."
-    "|Имя папки:|Резервная копия готова!|Открыть $name…",
-    "uk": "Посилка важить $number кілограма.|Ви хочете вилучити $name?"
-    "|Крамниця зачиняється о $hour24:00.|Назва теки:|Резервна копія готова!|Відкрити $name…",
-    "el": "Το δέμα ζυγίζει $number κιλά.|Θέλετε να διαγράψετε το $name;"
-    "|Το κατάστημα κλείνει στις $hour μ.μ.|Όνομα φακέλου:|Το αντίγραφο είναι έτοιμο!|Άνοιγμα $name…",
-    "ar": "يزن الطرد $number كغم.|هل تريد حذف $name؟|يغلق المتجر الساعة $hour مساءً."
-    "|اسم المجلد:|النسخة الاحتياطية جاهزة!|افتح $name…",
-    "fa": "وزن بسته $number کیلوگرم است.|آیا می‌خواهید $name را حذف کنید؟"
-    "|فروشگاه ساعت $hour24 بسته می‌شود.|نام پوشه:|نسخهٔ پشتیبان آماده است!|باز کردن $name…",
-    "he": "החבילה שוקלת $number ק״ג.|האם למחוק את $name?|החנות נסגרת בשעה $hour24:00."
-    "|שם התיקייה:|הגיבוי מוכן!|פתיחת $name…",
-    "hi": "पार्सल का वज़न $number किलोग्राम है।|क्या आप $name मिटाना चाहते हैं?"
-    "|दुकान रात $hour बजे बंद होती है।|फ़ोल्डर का नाम:|बैकअप तैयार है!|$name खोलें…",
-    "th": "พัสดุหนัก $number กิโลกรัม|คุณต้องการลบ $name หรือไม่|ร้านปิดเวลา $hour24.00 น."
-    "|ชื่อโฟลเดอร์:|การสำรองข้อมูลพร้อมแล้ว|เปิด $name…",
-    "zh": "包裹重${number}千克。|您要删除$name吗？|商店晚上${hour}点关门。|文件夹名称：|备份已完成！|打开$name…",
-    "ja": "小包の重さは${number}kgです。|$nameを削除しますか。|店は午後${hour}時に閉まります。"
-    "|フォルダーの名前:|バックアップが完了しました。|$nameを開く…",
-    "ko": "소포의 무게는 ${number}kg입니다.|$name을(를) 삭제하시겠습니까?|가게는 오후 ${hour}시에 문을 닫습니다."
-    "|폴더 이름:|백업이 준비되었습니다!|$name 열기…",
+    "de": (
+        "Das Paket wiegt $number kg.",
+        "Möchten Sie $name löschen?",
+        "Der Laden schließt um $hour24 Uhr.",
+        "Name des Ordners:",
+        "Die Sicherung ist fertig!",
+        "$name öffnen…",
+    ),
+    "fr": (
+        "Le colis pèse $number kg.",
+        "Voulez-vous supprimer $name\u202f?",
+        "Le magasin ferme à $hour24 h.",
+        "Nom du dossier\u00a0:",
+        "La sauvegarde est prête !",
+        "Ouvrir $name…",
+    ),
+    "es": (
+        "El paquete pesa $number kg.",
+        "¿Quiere eliminar $name?",
+        "La tienda cierra a las $hour p. m.",
+        "Nombre de la carpeta:",
+        "La copia de seguridad está lista.",
+        "Abrir $name…",
+    ),
+    "tr": (
+        "Paket $number kg ağırlığında.",
+        "$name silinsin mi?",
+        "Mağaza saat $hour24:00'da kapanır.",
+        "Klasörün adı:",
+        "Yedekleme hazır!",
+        "$name aç…",
+    ),
+    "pl": (
+        "Paczka waży $number kg.",
+        "Czy chcesz usunąć $name?",
+        "Sklep zamyka się o $hour24:00.",
+        "Nazwa katalogu:",
+        "Kopia zapasowa jest gotowa.",
+        "Otwórz $name…",
+    ),
+    "ru": (
+        "Посылка весит $number кг.",
+        "Вы хотите удалить $name?",
+        "Магазин закрывается в $hour вечера.",
+        "Имя папки:",
+        "Резервная копия готова!",
+        "Открыть $name…",
+    ),
+    "uk": (
+        "Посилка важить $number кілограма.",
+        "Ви хочете вилучити $name?",
+        "Крамниця зачиняється о $hour24:00.",
+        "Назва теки:",
+        "Резервна копія готова!",
+        "Відкрити $name…",
+    ),
+    "el": (
+        "Το δέμα ζυγίζει $number κιλά.",
+        "Θέλετε να διαγράψετε το $name;",
+        "Το κατάστημα κλείνει στις $hour μ.μ.",
+        "Όνομα φακέλου:",
+        "Το αντίγραφο είναι έτοιμο!",
+        "Άνοιγμα $name…",
+    ),
+    "ar": (
+        "يزن الطرد $number كغم.",
+        "هل تريد حذف $name؟",
+        "يغلق المتجر الساعة $hour مساءً.",
+        "اسم المجلد:",
+        "النسخة الاحتياطية جاهزة!",
+        "افتح $name…",
+    ),
+    "fa": (
+        "وزن بسته $number کیلوگرم است.",
+        "آیا می‌خواهید $name را حذف کنید؟",
+        "فروشگاه ساعت $hour24 بسته می‌شود.",
+        "نام پوشه:",
+        "نسخهٔ پشتیبان آماده است!",
+        "باز کردن $name…",
+    ),
+    "he": (
+        "החבילה שוקלת $number ק״ג.",
+        "האם למחוק את $name?",
+        "החנות נסגרת בשעה $hour24:00.",
+        "שם התיקייה:",
+        "הגיבוי מוכן!",
+        "פתיחת $name…",
+    ),
+    "hi": (
+        "पार्सल का वज़न $number किलोग्राम है।",
+        "क्या आप $name मिटाना चाहते हैं?",
+        "दुकान रात $hour बजे बंद होती है।",
+        "फ़ोल्डर का नाम:",
+        "बैकअप तैयार है!",
+        "$name खोलें…",
+    ),
+    "th": (
+        "พัสดุหนัก $number กิโลกรัม",
+        "คุณต้องการลบ $name หรือไม่",
+        "ร้านปิดเวลา $hour24.00 น.",
+        "ชื่อโฟลเดอร์:",
+        "การสำรองข้อมูลพร้อมแล้ว",
+        "เปิด $name…",
+    ),
+    "zh": (
+        "包裹重${number}千克。",
+        "您要删除$name吗？",
+        "商店晚上${hour}点关门。",
+        "文件夹名称：",
+        "备份已完成！",
+        "打开$name…",
+    ),
+    "ja": (
+        "小包の重さは${number}kgです。",
+        "$nameを削除しますか。",
+        "店は午後${hour}時に閉まります。",
+        "フォルダーの名前:",
+        "バックアップが完了しました。",
+        "$nameを開く…",
+    ),
+    "ko": (
+        "소포의 무게는 ${number}kg입니다.",
+        "$name을(를) 삭제하시겠습니까?",
+        "가게는 오후 ${hour}시에 문을 닫습니다.",
+        "폴더 이름:",
+        "백업이 준비되었습니다!",
+        "$name 열기…",
+    ),
 }
 OWN_DIGITS = {
     "ar": "٠١٢٣٤٥٦٧٨٩٫٬",
@@ -95,7 +192,7 @@ def test_a_correct_draft_passes_unchanged_and_unflagged(
         "hour24": hour + 12,
     }
     values = {key: str(value).translate(own) for key, value in given_values.items()}
-    for source, draft in zip(SOURCES, DRAFTS[language].split("|"), strict=True):
+    for source, draft in zip(SOURCES, DRAFTS[language], strict=True):
         source = string.Template(source).substitute(
             number=format_decimal(number, locale="en"), hour=hour, name=name
         )
@@ -106,7 +203,7 @@ def test_a_correct_draft_passes_unchanged_and_unflagged(
 
 @pytest.mark.parametrize("language", DRAFTS)
 def test_a_changed_number_is_caught_in_every_language(language):
-    weight, _, closing = (string.Template(t) for t in DRAFTS[language].split("|")[:3])
+    weight, _, closing = (string.Template(t) for t in DRAFTS[language][:3])
     wrong = {
         "The parcel weighs 35 kg.": weight.substitute(number=53),
         "The shop closes at 9 pm.": closing.substitute(hour=8, hour24=20),

@@ -1,4 +1,4 @@
-"""What the model cannot write is hidden from it and put back: syntax, entities, spaces and links."""
+"""What the model cannot write is hidden and put back: syntax, entities, spaces and links."""
 
 import time
 
@@ -48,6 +48,12 @@ def test_a_value_that_is_not_text_is_copied_without_the_model(value):
     assert time.process_time() - started < 2
 
 
+def test_data_inside_a_sentence_never_reaches_the_model():
+    data = "A" * 20_000
+    seen, result = shown_and_written(f"save {data} file")
+    assert (seen, result.text) == (["save X1 file"], f"sichere {data} Datei")
+
+
 @pytest.mark.parametrize("piece", ["file ", "文件", "file, "])
 def test_the_model_never_gets_an_endless_sentence(piece):
     seen, _ = shown_and_written(piece * 3_000 + "end")
@@ -90,7 +96,8 @@ def test_no_break_spaces_come_back_where_they_were():
 
 
 def test_in_html_a_line_break_changes_no_word_and_new_markup_is_escaped():
-    page = "<ul>\n <li>If the lamp is\n\t\t<b>red</b>, the\n\t\tFuse must go.</li>\n</ul><pre>a\n b</pre>"
+    page = "<ul>\n <li>If the lamp is\n\t\t<b>red</b>, the\n\t\tFuse must go.</li>\n</ul>"
+    page += "<pre>a\n b</pre>"
     seen, result = shown_and_written(Segment(page, dialect=HTML), str.upper, lacking="")
     assert seen[0] == "If the lamp is <b>red</b>, the Fuse must go."
     assert result.text.startswith("<ul>\n <li>IF") and result.text.endswith("</ul><pre>a\n b</pre>")

@@ -25,6 +25,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 from deep_translator import LibreTranslator
+from knnmt_exp.server.html import Html
 from libretranslatepy import LibreTranslateAPI
 
 from knnmt_exp import pipeline
@@ -37,7 +38,6 @@ from knnmt_exp.memory.index import IndexSettings
 from knnmt_exp.pipeline import Settings
 from knnmt_exp.server.app import Server, bound_socket
 from knnmt_exp.server.batcher import CPU_BATCH, SMALL_CALL, Batcher
-from knnmt_exp.server.html import Html
 from knnmt_exp.server.settings import ServeSettings
 from tests import memories
 from tests.memories import saved

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from knnmt_exp.corpus.corpus import Corpus
 from knnmt_exp.corpus.finding import READERS, Files, Named, corpora_in, reader_of
-from knnmt_exp.corpus.finding import TABLES as TABLES
 from knnmt_exp.corpus.locales import is_resource, locale_of
 from knnmt_exp.corpus.regions import in_wanted_region
 from knnmt_exp.errors import UserError

@@ -14,7 +14,7 @@ from knnmt_exp.language.numerals import NUMERAL
 from knnmt_exp.language.plurals import plural_forms
 from knnmt_exp.language.rules import LanguagePair
 from knnmt_exp.language.units import UNIT_AFTER_NUMBER
-from knnmt_exp.placeholders.grammar import COUNT, PLACEHOLDER, PROTECTED, STAND_IN
+from knnmt_exp.placeholders.grammar import COUNT, MAX_WORD, PLACEHOLDER, PROTECTED, STAND_IN
 from knnmt_exp.placeholders.masking import Masks, Span, replaced
 
 _QUANTITY = regex.compile(
@@ -94,6 +94,8 @@ class ModelInput:
             mark = rules.mark("question" if rules.ending_of(text) == "question" else "stop")
             text = capitalised(rules.split_ending(text)[0], rules) + mark
         patterns = attempt.hidden
+        # Data would only stall the model.
+        parts += [Span(*m.span(), m[0]) for m in PROTECTED.finditer(text) if len(m[0]) > MAX_WORD]
         if PROTECTED in patterns and (damaged := spelling.damaged_words(text)):
             patterns += (damaged,)
         parts += [Span(*m.span(), m[0]) for pattern in patterns for m in pattern.finditer(text)]

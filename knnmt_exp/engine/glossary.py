@@ -72,7 +72,9 @@ class Glossary:
                 # "Apples" is not the name Apple, though "APIs" is the plural of API.
                 if entries and not (is_name and base != last and base.istitle() and is_plural):
                     targets = tuple(entry.target for entry in allowed)
-                    forbidden = tuple(entry.target for entry in entries if entry.is_forbidden)
+                    forbidden = tuple(
+                        entry.target for entry in entries if entry.target not in targets
+                    )
                     preferred = targets[0] if targets else ""
                     plural = is_plural and self._languages.target.regular_plural(preferred)
                     needs_plural = is_plural and bool(preferred) and not plural

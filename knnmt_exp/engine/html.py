@@ -8,7 +8,7 @@ from knnmt_exp.placeholders.masking import Masks
 
 _NOT_PROSE = re.compile(
     r"<!--.*?(?:-->|\Z)|<[!?][^<>]*+>|<(?P<name>(?:script|style|pre)\b"
-    r"""|\w++(?=[^<>]*?(?:\stranslate=["']?no\b|\bnotranslate\b)[^<>]*+(?<!/)>))"""
+    r"""|\w++(?=[^<>]*+(?<!/)>)(?=[^<>]*?(?:\stranslate=["']?no\b|\bnotranslate\b)))"""
     r".*?(?:</(?P=name)\s*+>|\Z)",
     re.S | re.I,
 )

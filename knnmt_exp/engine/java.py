@@ -38,8 +38,11 @@ def with_doubled_apostrophes(source: str, translation: str) -> str:
     if _CHOICE.search(translation):
         return translation
     quotations = set(JAVA_LITERAL.findall(source)) | {"''"}
-    kept_or_lone = regex.compile(r"\L<kept>|'", kept=quotations)
-    return kept_or_lone.sub(lambda match: "''" if match[0] == "'" else match[0], translation)
+    return re.sub(
+        rf"{JAVA_LITERAL.pattern}|'",
+        lambda match: match[0] if match[0] in quotations else re.sub("'+", "''", match[0]),
+        translation,
+    )
 
 
 def _text(pattern: str, translate: Translate, counted: str = "", count: int | None = None) -> str:

@@ -25,6 +25,7 @@ _COUNT_IN_COMPOUND = regex.compile(rf"(?:{COUNT.pattern})[- ]?-\p{{Lu}}")
 _ELEMENT = regex.compile(r"<(/?)([\w:.-]++)[^>]*(?<!/)>")
 # The FILE of --output=FILE is there to be translated.
 _METAVARIABLE = regex.compile(r"\[?=(?:[^a-z\d]*+|[<\[{].*)\Z")
+_IN_WORD, _GOES_ON = regex.compile(r"[A-Za-z\d_]"), regex.compile(r"[./=]?[A-Za-z\d_]")
 _BRACKETS = {"(（": ")）", "[［": "]］"}
 
 
@@ -107,7 +108,10 @@ def _protected_parts(text: str) -> Counter[tuple[str, str]]:
 
 def _count_in(text: str, part: str) -> int:
     """Count the part in the text, where it may have a prefix or an ending of that language."""
-    return len(regex.findall(rf"(?<![A-Za-z\d_]){regex.escape(part)}(?![./=]?[A-Za-z\d_])", text))
+    return sum(
+        not _IN_WORD.match(before[-1:]) and not _GOES_ON.match(after)
+        for before, after in pairwise(text.split(part))
+    )
 
 
 def _tag_issues(source: str, translation: str) -> Iterator[Issue]:

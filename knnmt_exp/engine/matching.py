@@ -13,7 +13,7 @@ from knnmt_exp.engine.layout import rewrapped
 from knnmt_exp.engine.repairs import with_ending
 from knnmt_exp.formats.pair import Pair, Segment, normalised
 from knnmt_exp.language.rules import LanguagePair
-from knnmt_exp.memory.store import Stored
+from knnmt_exp.memory.history import Stored
 from knnmt_exp.placeholders.dialects import argument_names, same_arguments
 from knnmt_exp.placeholders.grammar import PLACEHOLDER, STAND_IN, outside
 

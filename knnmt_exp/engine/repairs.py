@@ -9,12 +9,13 @@ import regex
 from knnmt_exp.engine.labels import capitalised, without_marker
 from knnmt_exp.language import cldr
 from knnmt_exp.language.numbers import Comparison
-from knnmt_exp.language.rules import Ending, LanguagePair, Rules
+from knnmt_exp.language.rules import Ending, LanguagePair, Rules, words_in
 from knnmt_exp.placeholders.grammar import PLACEHOLDER, PROTECTED, blanked, outside
 from knnmt_exp.placeholders.masking import replaced
 
 Liberty = Literal["small first letter", "capital first letter", "added stop", "dropped stop"]
 MAX_LABEL_WORDS = 3  # a label never gains a stop
+_LINK_GAP = regex.compile(r"\] ++(?|(?=\(((?:[^()]|\([^()]*+\))*+)\))|(?=\[([^\[\]]*+)\]))")
 _TAG = regex.compile(r"<[^<>]*+>")
 _CLOSED_SENTENCE = regex.compile(r"(?r)[\p{Sentence_Terminal}:…]\s?[\p{Pe}\p{Pf}\p{Pi}\"']++\Z")
 _NO_BREAK = regex.compile(r"(?<=(\w{0,40}[^\w\s]?))([\u00a0\u202f\u2007])(?=([^\w\s]?\w{0,40}))")
@@ -74,8 +75,7 @@ def _with_whole_links(source: str, draft: str) -> str:
     links = {match[0] for match in PROTECTED.finditer(source) if match["link"]}
     if not links:
         return draft
-    gap = regex.compile(r"\] ++(?=[(\[]\L<links>[)\]])", links=links)
-    return gap.sub("]", draft)
+    return _LINK_GAP.sub(lambda gap: "]" if gap[1] in links else gap[0], draft)
 
 
 def with_local_numbers(source: str, draft: str, languages: LanguagePair) -> str:
@@ -88,7 +88,7 @@ def with_local_numbers(source: str, draft: str, languages: LanguagePair) -> str:
 
 def _with_first_letter(source: str, draft: str, target: Rules) -> str:
     first = draft.partition(" ")[0]
-    if regex.search(rf"(?<!\w){regex.escape(first)}(?!\w)", source):  # a name or a command
+    if first in source.split() or first in words_in(source):  # a name or a command
         return draft
     if source[:1].isupper():
         # English gives a capital to acronyms, months and languages wherever they stand.

@@ -13,6 +13,7 @@ from knnmt_exp.language import cldr
 from knnmt_exp.language.rules import Rules
 from knnmt_exp.memory.texts import Edited
 from knnmt_exp.nmt.tokenizer import UNKNOWN, Tokenizer
+from knnmt_exp.placeholders.grammar import MAX_WORD
 
 _CAPITALS = list(filter(str.isupper, map(chr, range(0xC0, 0x250))))  # the accented Latin ones
 SURE_LENGTH = 6  # letters of a word that must occur in the vocabulary to settle its first one
@@ -50,7 +51,7 @@ class Spelling:
         A gap that nothing can fill stays.
         """
         for word in set(regex.findall(r"[\w\p{No}]++[™℠]?", source)):
-            if any(map(_is_rewritten, word)):
+            if len(word) <= MAX_WORD and any(map(_is_rewritten, word)):
                 rewritten = regex.escape(unicodedata.normalize("NFKC", word))
                 translation = regex.sub(rf"\b{rewritten}\b", word, translation)
         if UNKNOWN not in translation:

@@ -16,7 +16,7 @@ MAX_LABEL = 80  # characters, up to which an & or _ in a word is taken for an ac
 
 
 class Vocabulary:
-    """Tells a word that translators keep, such as a name or a loan, from one that they translate."""
+    """Tells a word that translators keep, such as a name, from one that they translate."""
 
     def __init__(self, stored: Iterable[Pair] = ()) -> None:
         """`stored` is read when a check first needs it."""

@@ -14,6 +14,7 @@ from typing import Any
 
 from knnmt_exp.artifacts.digest import digest, file_digest
 from knnmt_exp.artifacts.files import write_text
+from knnmt_exp.language import codes
 
 MAX_NOTES = 64
 
@@ -22,7 +23,7 @@ MAX_NOTES = 64
 def _authors() -> list[str]:
     """What a note depends on beside its subject."""
     here = Path(__file__).parent
-    sources = sorted([*here.glob("*.py"), *here.glob("families/*.py")])
+    sources = sorted([*here.glob("*.py"), *here.glob("families/*.py"), Path(codes.__file__)])
     return [version("transformers"), version("tokenizers"), *map(file_digest, sources)]
 
 

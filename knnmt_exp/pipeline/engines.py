@@ -2,10 +2,9 @@
 
 from knnmt_exp.artifacts.cache import Cache
 from knnmt_exp.artifacts.step import parents
-from knnmt_exp.corpus.files import read_corpus
+from knnmt_exp.corpus.glossary import read_glossary
 from knnmt_exp.engine.engine import Engine
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.pair import GlossaryEntry
 from knnmt_exp.memory.memory import FrozenMemory, Memory
 from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.settings import Settings
@@ -39,11 +38,7 @@ def _engine(
 ) -> Engine:
     model, runtime = recipes.model(recipes.chosen), recipes.runtime
     glossary, reading = recipes.settings.glossary, recipes.settings.data.reading
-    terms = (
-        [GlossaryEntry(*p[:2]) for p in read_corpus("glossary", glossary, reading).pairs()]
-        if glossary
-        else []
-    )
+    terms = read_glossary(glossary, reading) if glossary else []
     cache.prepare(*parents(model), *parents(recipe))
     retrieval = recipe.load(cache)
     memory = None if in_ram else recipe.store.memory()

@@ -16,7 +16,8 @@ HTML = "html"  # white space is not significant, and <, > and & are escaped
 
 # Every % starts a directive here, whereas the general grammar must leave "50% off" alone.
 _DIRECTIVE = re.compile(
-    r"%(?P<which>\([^()]*+\)|\d++\$)?[-+ #0',]*+(?:I(?=[\d.l]*+[diuf]))?(?P<width>[\d*$]*+(?:\.[\d*$]*+)?)"
+    r"%(?P<which>\([^()]*+\)|\d++\$)?[-+ #0',]*+(?:I(?=[\d.l]*+[diuf]))?"
+    r"(?P<width>[\d*$]*+(?:\.[\d*$]*+)?)"
     r"(?P<type>[hlLjzt]{0,2}[a-zA-Z%@]|<PRI\w++>)?"
 )
 _FIELD = re.compile(r"\{[^{}]*+\}|[{}]")

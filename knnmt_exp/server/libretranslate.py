@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+from knnmt_exp.placeholders.dialects import HTML
 from knnmt_exp.server.fields import Language, Stores, TheService, read
-from knnmt_exp.server.html import Html
 from knnmt_exp.server.service import Served, store_for, warning_of
 
 router = APIRouter()
@@ -45,12 +45,7 @@ async def translate(request: Request, service: TheService, stores: Stores) -> An
     if is_probe and not any(store.goes("en", "de") for store in stores):
         return {"translatedText": asked.q}
     store = store_for(stores, asked.source, asked.target)
-    if asked.format == "html":
-        pages = list(map(Html, texts))
-        drafts = await service.translate(store, [page.text for page in pages])
-        outcomes = [page.restored(draft) for page, draft in zip(pages, drafts, strict=True)]
-    else:
-        outcomes = await service.translate(store, texts)
+    outcomes = await service.translate(store, texts, HTML if asked.format == "html" else "")
     reply: dict[str, list[Any]] = {"translatedText": [each.text for each in outcomes]}
     if asked.source == "auto":
         reply["detectedLanguage"] = [_assumed(store)] * len(texts)

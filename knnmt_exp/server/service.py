@@ -103,7 +103,9 @@ class Service:
         names = ", ".join(f"/{store.name}" for store in self._stores)
         raise HTTPException(404, f"There is no such store. This server has {names}.")
 
-    async def translate(self, store: Served, texts: Sequence[str]) -> list[Outcome]:
+    async def translate(
+        self, store: Served, texts: Sequence[str], dialect: str = ""
+    ) -> list[Outcome]:
         if len(texts) > (limit := self.settings.max_batch):
             raise HTTPException(
                 400,
@@ -116,7 +118,7 @@ class Service:
             if isinstance(store.engine.memory, ExportedMemory):
                 store.engine.memory.refresh()
             decode = partial(self._batcher.decode, abandoned=abandoned)
-            return store.engine.outcomes(list(map(Segment, texts)), decode)
+            return store.engine.outcomes([Segment(text, dialect=dialect) for text in texts], decode)
 
         try:
             outcomes = await self._translations.run(work)

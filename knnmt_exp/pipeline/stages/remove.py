@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from knnmt_exp.artifacts import housekeeping
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.corpus.files import TABLES
+from knnmt_exp.corpus.finding import TABLES
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats import READERS, STANDARD, files_of, kind_of
 from knnmt_exp.formats.pair import normalised
