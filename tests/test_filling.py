@@ -1,5 +1,6 @@
 """Filling each format, with translations that are given."""
 
+import gettext
 import io
 import json
 import shutil
@@ -9,6 +10,8 @@ from types import SimpleNamespace
 from xml.sax.saxutils import escape
 
 import pytest
+from babel import Locale
+from babel.messages.plurals import get_plural
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
@@ -20,6 +23,9 @@ from tests import memories
 from tests.memories import po_of, qt_of, saved, xliff2_of, xliff_of
 
 REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+
+ORDINALS = {"one": "st", "two": "nd", "few": "rd", "other": "th"}
+NO_PLURALS = {"step_one": "Pay", "step_two": "Go", "sex_other": "Other", "d_one": "{{count}} cat"}
 
 
 @pytest.fixture(scope="module")
@@ -139,11 +145,110 @@ def test_android_markup_references_and_arrays(fill):
     assert fill("a.xml", text).text == expected.replace("a <i>b</i> & c", "A <I>B</I> & C")
 
 
-def test_java_doubles_apostrophes_only_beside_arguments_and_joins_long_lines(fill):
-    text = "a=it''s {0}\nb=it's \\\n   long\n"
-    assert fill("a.properties", text, "l'{}😀".format).text == (
-        "a=l''it''s {0}\\uD83D\\uDE00\nb=l'it's long\\uD83D\\uDE00\n"
+def test_java_values_are_handed_over_as_java_loads_them(fill):
+    text = "a=it''s {0}\nb=it's \\\n   long\nc=type '{'\nd={0,choice,0#no|1#one}\n"
+    written = fill("a.properties", text, "l'{}😀".format)
+    assert [(segment.text, segment.dialect) for segment in written.segments] == [
+        ("it''s {0}", "java"),
+        ("it's long", ""),
+        ("type '{'", "java"),
+        ("{0,choice,0#no|1#one}", "java"),
+    ]
+    assert written.text.startswith("a=l'it''s {0}\\uD83D\\uDE00\nb=l'it's long\\uD83D\\uDE00\n")
+
+
+def test_apple_s_strings_need_no_quotes(fill):
+    text = '/* name */\nCFBundleName = Diary;\nicon=img/a-1.png;// note\n"b" = "two";'
+    assert fill("a.strings", text, lambda text: text.replace("Diary", "Mein Heft")).text == (
+        text.replace("Diary", '"Mein Heft"')
     )
+
+
+def test_identifiers_in_json_stay_and_headings_of_the_same_name_do_not(fill):
+    messages = {
+        "list": [{"id": "Hello there", "icon": "star", "translation": "hello"}],
+        "card": {"id": "welcome", "parentId": "home", "title": "welcome"},
+        "columns": {"id": "Id", "type": "type", "key": "Licence key"},
+    }
+    assert json.loads(fill("a.json", json.dumps(messages)).text) == {
+        "list": [{"id": "Hello there", "icon": "star", "translation": "HELLO"}],
+        "card": {"id": "welcome", "parentId": "home", "title": "WELCOME"},
+        "columns": {"id": "ID", "type": "TYPE", "key": "LICENCE KEY"},
+    }
+
+
+def test_an_android_text_may_itself_hold_what_looks_like_an_inline_tag(fill):
+    text = '<resources><string name="a">see ⟦1⟧ <b>now</b></string></resources>'
+    assert fill("a.xml", text).text == text.replace("see", "SEE").replace("now", "NOW")
+
+
+@pytest.mark.parametrize("language", ["ro", "ru", "pl", "ar", "cy", "fr", "ja", "lv", "sl", "de"])
+def test_every_plural_form_of_the_target_language_is_written(fill, language):
+    rule = Locale(language).plural_form
+    slot_of = gettext.c2py(get_plural(language).plural_expr)
+    i18next = fill(
+        "a.json", '{"f_one": "{{count}} cat", "f_other": "{{count}} cats"}', tgt=language
+    )
+    android = fill(
+        "a.xml",
+        '<resources><plurals name="f">\n <item quantity="one">%d cat</item>\n'
+        ' <item quantity="other">%d cats</item>\n</plurals></resources>',
+        tgt=language,
+    )
+    quantities = [item.get("quantity") for item in etree.fromstring(android.text).iter("item")]
+    assert set(quantities) == {*rule.tags, "other"}
+    assert list(json.loads(i18next.text)) == [f"f_{quantity}" for quantity in quantities]
+    for segment in (*i18next.segments, *android.segments):
+        if (count := segment.sample_count) is not None:
+            assert segment.context[2:] == rule(count)
+            assert segment.text.endswith("cat" if count == 1 else "cats")
+            # For these, Babel's rule is not the one that gettext's catalogs have.
+            assert segment.plural == slot_of(count) or language in ("cy", "fr", "lv")
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "expected"),
+    [
+        (
+            "ru",
+            {"f_zero": "no cat", "f_one": "a cat", "f_other": "{{count}} cats"},
+            {"f_zero": "no cat"}
+            | dict.fromkeys(["f_one", "f_few", "f_many", "f_other"], "{{count}} cats"),
+        ),
+        (
+            "lv",
+            {"f_zero": "no cat", "f_one": "a cat", "f_other": "{{count}} cats"},
+            dict.fromkeys(["f_zero", "f_one", "f_other"], "{{count}} cats"),
+        ),
+        (
+            "ro",
+            {"f": {"one": "a cat", "other": "%{count} cats"}},
+            {"f": {"one": "a cat", "few": "%{count} cats", "other": "%{count} cats"}},
+        ),
+        (
+            "fr",
+            {f"p_ordinal_{name}": f"{{{{count}}}}{ending}" for name, ending in ORDINALS.items()},
+            {"p_ordinal_one": "{{count}}st", "p_ordinal_other": "{{count}}th"},
+        ),
+        ("ru", NO_PLURALS, NO_PLURALS),
+        ("tlh", {"f_one": "a cat", "f_other": "cats"}, {"f_one": "a cat", "f_other": "cats"}),
+    ],
+)
+def test_each_plural_form_translates_a_text_that_fits_its_numbers(fill, language, source, expected):
+    assert json.loads(fill("a.json", json.dumps(source), str, tgt=language).text) == expected
+
+
+def test_a_translated_file_is_read_as_it_is_with_the_source_s_contexts(tmp_path):
+    def forms(text, source):
+        document = read_document(saved(tmp_path / "a.json", text), Reading(source, "pl"))
+        return {(segment.context, segment.plural): segment.text for segment in document.segments}
+
+    english = forms('{"f_one": "{{count}} cat", "f_other": "{{count}} cats"}', "en")
+    polish = forms('{"f_few": "{{count}} koty", "f_other": "{{count}} kota"}', "pl")
+    assert {english[key]: text for key, text in polish.items() if key[1] == 1} == {
+        "{{count}} cats": "{{count}} koty"
+    }
+    assert len(polish) == 2
 
 
 def test_notes_in_json_are_not_messages(fill):

@@ -184,3 +184,20 @@ def test_real_t5_small_follows_a_correction_until_it_is_removed(cli, tmp_path):
     assert "Ordner" in before
     assert "Ablagefach" in after("stage=add", "store=ours", "input=fix.tsv")
     assert after("stage=remove", "store=ours", "input=fix.tsv") == before
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_said"),
+    [
+        (["stage=translate"], True),
+        (["stage=explain"], True),
+        (["stage=translate", "system=nmt"], False),
+        (["stage=translate", "data.train=memory.tmx"], False),
+    ],
+)
+def test_a_job_with_no_memory_says_that_it_uses_the_demo_s(cli, tmp_path, settings, is_said):
+    saved(tmp_path / "memory.tmx", memories.tmx([(SOURCE, TARGET)]))
+    saved(tmp_path / "in.txt", "the dog\n")
+    no_domain = "data.root=null", "downstream=null", "data.max_train=10"
+    status, _, err = cli(*settings, *no_domain, "input=in.txt")
+    assert (status, "uses the demo's" in err) == (0, is_said)

@@ -10,10 +10,15 @@ from knnmt_exp.formats import json_lines, po, qt, table, tbx, tmx, workbook, xli
 from knnmt_exp.formats.document import Document, Filling
 from knnmt_exp.formats.output import write_output
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
-from knnmt_exp.formats.plain import TextDocument
+from knnmt_exp.formats.prose.document import (
+    HtmlDocument,
+    MarkdownDocument,
+    SubtitleDocument,
+    TextDocument,
+)
 from knnmt_exp.formats.resources.android import AndroidDocument
 from knnmt_exp.formats.resources.apple import StringsDocument
-from knnmt_exp.formats.resources.json import JsonDocument
+from knnmt_exp.formats.resources.json import ArbDocument, JsonDocument
 from knnmt_exp.formats.resources.properties import PropertiesDocument
 from knnmt_exp.formats.text import STANDARD, Reading
 from knnmt_exp.language.codes import is_code, same_language
@@ -39,6 +44,8 @@ Opener = Callable[[Path, Reading, Filling], Document]
 
 
 class Format(NamedTuple):
+    """What can be done with the files of one ending."""
+
     entries: Callable[[Path, Reading], Iterable[Entry]] | None = None  # reads it as a memory
     document: Opener | None = None  # opens it to be filled
 
@@ -59,23 +66,30 @@ FORMATS = {
     "jsonl": Format(json_lines.entries),
     "tbx": Format(tbx.entries),
     "json": Format(document=JsonDocument),
-    "arb": Format(document=JsonDocument),
+    "arb": Format(document=ArbDocument),
     "xml": Format(document=AndroidDocument),
     "strings": Format(document=StringsDocument),
     "properties": Format(document=PropertiesDocument),
+    "md": Format(document=MarkdownDocument),
+    "markdown": Format(document=MarkdownDocument),
+    "html": Format(document=HtmlDocument),
+    "htm": Format(document=HtmlDocument),
+    "xhtml": Format(document=HtmlDocument),
+    "srt": Format(document=SubtitleDocument),
+    "vtt": Format(document=SubtitleDocument),
 }
-READERS = {kind: each.entries for kind, each in FORMATS.items() if each.entries}
+READERS = {kind: format_.entries for kind, format_ in FORMATS.items() if format_.entries}
 # Beside these, plain text may end in its language or in a number.
 PLAIN_TEXT = {"", "txt", "text", "src", "source", "in", "input", "raw", "tok", "dev", "test"}
 
 
 def kind_of(file: Path) -> str:
-    """`tmx` for `memory.tmx`, `MEMORY.TMX` and `memory.tmx.gz`."""
+    """Return the name's ending: `tmx` for `memory.tmx`, `MEMORY.TMX` and `memory.tmx.gz`."""
     return Path(file.name.lower().removesuffix(".gz")).suffix[1:]
 
 
 def files_of(named: Path, reading: Reading) -> list[Path]:
-    """One file with both languages, or one for each. `named` is any of them, or their stem."""
+    """Return a corpus's one bilingual file, or its two sides. `named` is one, or their stem."""
     if kind_of(named) in READERS:
         return [named]
     languages = (reading.src, reading.tgt)
@@ -94,7 +108,7 @@ def _existing(stem: Path, endings: Iterable[str]) -> Path | None:
 
 
 def document_type(path: Path, reading: Reading) -> Opener | None:
-    """What opens this file for translation, if anything does."""
+    """Return what opens this file for translation, if anything does."""
     kind = kind_of(path)
     if kind in FORMATS:
         return FORMATS[kind].document
@@ -104,14 +118,15 @@ def document_type(path: Path, reading: Reading) -> Opener | None:
 
 
 def read_document(path: Path, reading: Reading, filling: Filling | None = None) -> Document:
+    """Return the file opened for translation, merged with any existing output in `filling`."""
     if path != STANDARD and (path.is_dir() or not path.exists()):
         raise UserError(f"input={path} is not a file.")
     if opener := document_type(path, reading):
         return opener(path, reading, filling or Filling())
-    endings = ", .".join(kind for kind, each in FORMATS.items() if each.document)
+    endings = ", .".join(kind for kind, format_ in FORMATS.items() if format_.document)
     mend = (
         f"To use it as the memory, write data.train={path}."
         if kind_of(path) in READERS
-        else "If it is plain text, rename it or pipe it in."
+        else "Convert it to one of these. If it is plain text, end its name in .txt."
     )
     raise UserError(f"{path} cannot be translated: input= takes .txt, .{endings}. {mend}")

@@ -1,5 +1,6 @@
 """What the stages that work on a user's own files and stores have in common."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -21,14 +22,19 @@ ORIGINS = {
     "untranslated": "left untranslated",
     "explained": "explained",
 }
+log = logging.getLogger(__name__)
 
 
 class Written(TypedDict):
+    """The result of a stage that writes text for people."""
+
     segments: dict[str, int]
     output: str
     passed_over: NotRequired[dict[str, int]]
     untranslated: NotRequired[list[str]]
     flagged: NotRequired[list[str]]
+    outdated: NotRequired[list[str]]  # people's translations that may no longer fit
+    failed: NotRequired[list[str]]  # why each file of a folder that was not written was not
 
 
 class Writing(Job[Written]):
@@ -38,7 +44,7 @@ class Writing(Job[Written]):
     prints_text = True
 
     def writable(self, output: Path, inputs: Sequence[Path]) -> Path:
-        """Refuses, before the long work, a place that cannot be written or that is being read."""
+        """Return the output, unless it cannot be written or the job reads it."""
         if output == STANDARD:
             return output
         if output.is_dir():
@@ -54,6 +60,15 @@ class Writing(Job[Written]):
                 "Name another, or add overwrite=true."
             )
         return output
+
+    def warn_of_demo_memory(self) -> None:
+        """Say so if the user named no memory, since the demo's then shapes every draft."""
+        settings, data = self.settings, self.settings.data
+        if settings.system != "nmt" and not (settings.store or data.train or data.root):
+            log.warning(
+                "No memory is named, so this job uses the demo's, which is the user interface of "
+                "Gramps. Name your own with data.train=FILE or store=DIR."
+            )
 
     @cached_property
     def _memory_files(self) -> list[Path]:
@@ -92,6 +107,7 @@ class Changing(Job[Changed]):
 
 
 def input_pairs(recipes: Recipes) -> Corpus:
+    """Return the corpus that `input=` names."""
     settings = recipes.settings
     if settings.input == STANDARD:
         raise UserError("Name the pairs with input=, as in input=corrections.tsv.")
@@ -99,8 +115,9 @@ def input_pairs(recipes: Recipes) -> Corpus:
 
 
 def input_document(recipes: Recipes, path: Path, filling: Filling | None = None) -> Document:
+    """Return an input file, opened for translation in the encoding that the settings name."""
     settings = recipes.settings
     reading = settings.data.reading._replace(encoding=settings.input_encoding)
     document = read_document(path, reading, filling)
-    require_segments(f"input={path}", (each.text for each in document.segments))
+    require_segments(f"input={path}", (segment.text for segment in document.segments))
     return document

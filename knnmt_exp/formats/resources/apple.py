@@ -8,20 +8,24 @@ from translate.misc.quote import propertiesdecode
 from translate.storage.properties import DialectStrings
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.resources.base import ResourceDocument, Value, appended
+from knnmt_exp.formats.pair import Segment
+from knnmt_exp.formats.resources.arrays import ArrayAligner
+from knnmt_exp.formats.resources.base import ResourceDocument, appended
+from knnmt_exp.formats.resources.value import Value
 
-_QUOTED = r'(?:[^"\\]|\\.)*+'
-_BLANK = r"(?:\s|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
+# As in any old-style property list, a string without spaces or marks needs no quotes.
+_STRING = r'"(?:[^"\\]|\\.)*+"|(?:[\w$:.-]|/(?![/*]))++'
+_BLANK = r"(?:\s|//[^\r\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
 _ENTRY = re.compile(
-    rf'{_BLANK}(?P<entry>(?P<key>"{_QUOTED}"|[\w.-]++){_BLANK}'
-    rf'(?:={_BLANK}"(?P<value>{_QUOTED})"{_BLANK})?;)',
+    rf"{_BLANK}(?P<entry>(?P<key>{_STRING}){_BLANK}(?:={_BLANK}(?P<value>{_STRING}){_BLANK})?;)",
     re.S,
 )
 
 
 class StringsDocument(ResourceDocument):
-    def read(self, path: Path, encoding: str) -> str:
-        text = super().read(path, encoding)
+    """Entries of the form `"key" = "value";`."""
+
+    def parsed(self, text: str, path: Path) -> str:
         end = max((entry.end() for entry in _entries(text)), default=0)
         if not re.fullmatch(_BLANK, text[end:]):
             line = text.count("\n", 0, end) + 1
@@ -33,14 +37,13 @@ class StringsDocument(ResourceDocument):
     def values(self, text: str) -> Iterator[Value]:
         for entry in _entries(text):
             if entry["value"] is not None:
-                raw = re.sub(r"(\\\\)|\\(?=N)", lambda match: match[1] or "", entry["value"])
-                units = propertiesdecode(raw).encode("utf-16", "surrogatepass")
-                value = units.decode("utf-16", "replace")
-                yield Value(_key(entry), value, entry.span("value"), _escaped)
+                segment = Segment(_unescaped(entry["value"]), _key(entry))
+                yield Value(segment, entry.span("value"), _escaped)
 
-    def completed(self, earlier: str, source: str) -> str:
+    def completed(self, earlier: str, template: str, arrays: ArrayAligner) -> str:
         known = set(map(_key, _entries(earlier)))
-        return appended(earlier, [e["entry"] for e in _entries(source) if _key(e) not in known])
+        missing = (entry for entry in _entries(template) if _key(entry) not in known)
+        return appended(earlier, [entry["entry"] for entry in missing])
 
 
 def _entries(text: str) -> Iterator[re.Match[str]]:
@@ -50,9 +53,20 @@ def _entries(text: str) -> Iterator[re.Match[str]]:
         yield entry
 
 
+def _unquoted(literal: str) -> str:
+    return literal[1:-1] if literal.startswith('"') else literal
+
+
+def _unescaped(literal: str) -> str:
+    # Apple knows no \N{...}, which the toolkit would look up.
+    raw = re.sub(r"(\\\\)|\\(?=N)", lambda match: match[1] or "", _unquoted(literal))
+    return propertiesdecode(raw).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _escaped(text: str) -> str:
-    return DialectStrings.encode(text).replace('"', '\\"')
+    content = DialectStrings.encode(text).replace('"', '\\"')
+    return f'"{content}"'
 
 
 def _key(entry: re.Match[str]) -> str:
-    return entry["key"].strip('"')
+    return _unquoted(entry["key"])

@@ -6,32 +6,45 @@ from functools import partial
 
 from translate.misc.quote import javapropertiesencode, propertiesdecode
 
-from knnmt_exp.formats.resources.base import ResourceDocument, Value, appended
+from knnmt_exp.formats.pair import Segment
+from knnmt_exp.formats.resources.arrays import ArrayAligner
+from knnmt_exp.formats.resources.base import ResourceDocument, appended
+from knnmt_exp.formats.resources.value import Value
+from knnmt_exp.placeholders.dialects import JAVA
 
-_GOES_ON = r"\\(?:\r\n?|\n)[ \t\f]*+"
+_CONTINUATION = r"\\(?:\r\n?|\n)[ \t\f]*+"
 _LINE = re.compile(
-    rf"[ \t\f]*+(?:[#!][^\r\n]*+|(?P<key>(?:{_GOES_ON}|\\.|[^\s:=\\])++)"
-    rf"(?P<separator>[ \t\f]*+[:=]?[ \t\f]*+)(?P<value>(?:{_GOES_ON}|\\.|[^\\\r\n])*+)|[^\r\n]*+)"
+    rf"[ \t\f]*+(?:[#!][^\r\n]*+|(?P<key>(?:{_CONTINUATION}|\\.|[^\s:=\\])++)"
+    rf"(?P<separator>[ \t\f]*+[:=]?[ \t\f]*+)(?P<value>(?:{_CONTINUATION}|\\.|[^\\\r\n])*+)"
+    r"|[^\r\n]*+)"
 )
-_MESSAGE_FORMAT = re.compile(r"\{\d++[,}]")  # where an apostrophe is written twice
+# An argument, a quoted brace or a doubled apostrophe shows that a value is a MessageFormat pattern.
+_MESSAGE_FORMAT = re.compile(r"\{\d++[,}]|'[{}]++'|\w''\w")
 
 
 class PropertiesDocument(ResourceDocument):
+    """Values are as Java loads them, so a MessageFormat pattern keeps its quoting."""
+
     def values(self, text: str) -> Iterator[Value]:
         # Java reads these files as Latin-1 or as UTF-8, and only escapes are right in both.
-        encoding = "ascii" if text.isascii() else "utf-8"
+        escape = partial(_escaped, encoding="ascii" if text.isascii() else "utf-8")
         for line in _entries(text):
-            value = _unescaped(line["value"])
-            doubled = bool(_MESSAGE_FORMAT.search(value))
             if line["separator"]:
-                escape = partial(_escaped, encoding=encoding, doubled=doubled)
-                value = value.replace("''", "'") if doubled else value
-                yield Value(_unescaped(line["key"]), value, line.span("value"), escape)
+                value = _unescaped(line["value"])
+                dialect = JAVA if _MESSAGE_FORMAT.search(value) else ""
+                segment = Segment(value, _unescaped(line["key"]), dialect=dialect)
+                yield Value(segment, line.span("value"), escape)
 
-    def completed(self, earlier: str, source: str) -> str:
+    def completed(self, earlier: str, template: str, arrays: ArrayAligner) -> str:
         known = {_unescaped(line["key"]) for line in _entries(earlier)}
-        missing = (line for line in _entries(source) if _unescaped(line["key"]) not in known)
-        return appended(earlier, [line[0] for line in missing])
+        missing = (line for line in _entries(template) if _unescaped(line["key"]) not in known)
+        # Without their values, whose characters would hide whether the output is ASCII.
+        return appended(
+            earlier, [line.string[line.start() : line.start("value")] for line in missing]
+        )
+
+    def escaped(self, text: str, source: Value, target: Value) -> str:
+        return target.escape(text)  # the output's own way, with escapes or without
 
 
 def _entries(text: str) -> Iterator[re.Match[str]]:
@@ -40,12 +53,11 @@ def _entries(text: str) -> Iterator[re.Match[str]]:
 
 def _unescaped(raw: str) -> str:
     # Java knows no \N{...}, which the toolkit would look up.
-    joined = re.sub(rf"(\\\\)|{_GOES_ON}|\\(?=N)", lambda match: match[1] or "", raw)
+    joined = re.sub(rf"(\\\\)|{_CONTINUATION}|\\(?=N)", lambda match: match[1] or "", raw)
     return propertiesdecode(joined).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _escaped(text: str, encoding: str, doubled: bool) -> str:
-    text = re.sub("'+", "''", text) if doubled else text
+def _escaped(text: str, encoding: str) -> str:
     if encoding == "ascii":  # an escape holds one UTF-16 unit
         units = text.encode("utf-16-be")
         text = "".join(

@@ -21,6 +21,8 @@ VIEWS: dict[System, dict[System, str]] = {
 
 
 class Explain(Writing):
+    """Writes an HTML page with each token's probabilities and stored neighbours."""
+
     @property
     def _views(self) -> dict[System, str]:
         system, store = self.recipes.chosen, self.settings.store
@@ -36,14 +38,15 @@ class Explain(Writing):
         output = settings.output or (settings.output_dir or Path()) / "explanation.html"
         self.writable(output, [settings.input])
         segments = input_document(recipes, settings.input).segments
-        sources = [text for each in segments if (text := each.text.strip())]
+        sources = [text for segment in segments if (text := segment.text.strip())]
         if not 0 < len(sources) <= explanation.MAX_SENTENCES:
             raise UserError(
                 f"stage=explain takes 1 to {explanation.MAX_SENTENCES} sentences, and got "
                 f"{len(sources)}. Put the ones that matter in a file, and name it in input=."
             )
+        self.warn_of_demo_memory()
         cache.prepare(*self.steps())
-        views = {title: recipes.retrieval(each).load(cache) for each, title in self._views.items()}
+        views = {title: recipes.retrieval(name).load(cache) for name, title in self._views.items()}
         model = recipes.model(recipes.chosen)
         translator = Translator(model.load(cache), recipes.search, next(iter(views.values())))
         explained = explanation.explain(translator, views, sources)

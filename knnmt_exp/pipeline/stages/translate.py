@@ -2,126 +2,173 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.artifacts.files import write_text
-from knnmt_exp.artifacts.step import Step, parents
+from knnmt_exp.artifacts.digest import digest, file_digest
+from knnmt_exp.artifacts.step import Step, fingerprint, parents, recipe
+from knnmt_exp.corpus.files import corpora_in
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import (
-    FORMATS,
-    STANDARD,
-    Document,
-    Filling,
-    Outcome,
-    document_type,
-    kind_of,
-    write_output,
-)
-from knnmt_exp.formats.plain import TextDocument
+from knnmt_exp.formats import STANDARD
+from knnmt_exp.formats.document import MonolingualDocument
+from knnmt_exp.pipeline.checkpoint import Checkpoint
+from knnmt_exp.pipeline.chunking import ChunkedTranslation
 from knnmt_exp.pipeline.engines import system_engine
-from knnmt_exp.pipeline.files import Writing, Written, input_document
+from knnmt_exp.pipeline.file_pairs import folder_outputs, require_target_path
+from knnmt_exp.pipeline.file_task import FileTask, Filled
+from knnmt_exp.pipeline.files import Writing, Written
+from knnmt_exp.results import Result
 
 PROVENANCE = "provenance.txt"
 PASSED_OVER = {
     "translated": "kept as translated",
     "fuzzy": "kept as fuzzy (redraft=true drafts them afresh)",
+    "draft": "kept as earlier drafts (redraft=true drafts them afresh)",
     "locked": "locked",
 }
+CHUNK_CHARACTERS_PER_BATCH_TOKEN = 8  # about two batches for each thread
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Tally:
+    """What has become of the files so far. The lists hold the sentences that were logged."""
+
+    origins: Counter[str] = field(default_factory=Counter)
+    passed_over: Counter[str] = field(default_factory=Counter)
+    untranslated: list[str] = field(default_factory=list)
+    flagged: list[str] = field(default_factory=list)
+    outdated: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+
+    def add(self, task: FileTask, filled: Filled, prefix: str) -> None:
+        self.passed_over += task.document.passed_over
+        for place, (_, origin, problem) in zip(task.document.places, filled.outcomes, strict=True):
+            self.origins[origin] += 1
+            if origin == "untranslated":
+                _warn(self.untranslated, f"{prefix}{place} is left untranslated: {problem}.")
+            elif problem:
+                _warn(self.flagged, f"{prefix}{place} needs a check: {problem}.")
+        for sentence in task.document.outdated:
+            _warn(self.outdated, f"{task.output}, {sentence}")
+
+
+def _warn(sentences: list[str], sentence: str) -> None:
+    log.warning("%s", sentence)
+    sentences.append(sentence)
+
+
 class Translate(Writing):
-    accepts = (*Writing.accepts, "glossary", "redraft")
+    """Every file is read before the model is loaded, and written as soon as it is translated."""
+
+    accepts = (*Writing.accepts, "glossary", "redraft", "accept_matches")
 
     def steps(self) -> list[Step[Any]]:
         return parents(self.recipes.system(self.recipes.chosen))
 
+    def perform(self, **notes: Any) -> Result:
+        """Do the job and write its result. Then raise UserError if a file was not written."""
+        result = super().perform(**notes)
+        if failed := result.get("failed"):
+            raise UserError(
+                "\n".join(
+                    [self.outcome(result), f"{len(failed)} file(s) were not written:", *failed]
+                )
+            )
+        return result
+
     def run(self, cache: Cache) -> Written:
-        """Every file is read before the model is loaded, and all share its batches."""
-        files = self._files()
-        documents = {path: self._opened(path, output) for path, output in files.items()}
+        tally = _Tally()
+        tasks = self._tasks(tally)
+        self.warn_of_demo_memory()
         engine = system_engine(self.recipes, cache)
-        drafted = iter(engine.translate([s for each in documents.values() for s in each.segments]))
-        placed: list[tuple[str, Outcome]] = []
-        provenance = []
-        for path, document in documents.items():
-            outcomes = [next(drafted) for _ in document.segments]
-            is_text = isinstance(document, TextDocument)
-            notes = [] if is_text else list(map(engine.note, document.segments, outcomes))
-            content, outcomes = document.filled(outcomes, notes)
-            write_output(files[path], content)
-            places = [f"{path}, " * self.settings.input.is_dir() + at for at in document.places]
-            placed += zip(places, outcomes, strict=True)
-            if not document.has_notes:
-                provenance += [
-                    f"{at}: {note}\n" for at, note in zip(places, notes, strict=False) if note
-                ]
-        if provenance and self.settings.output_dir:
-            write_text(self.settings.output_dir / PROVENANCE, "".join(provenance))
-        return self._result(
-            placed, sum((d.passed_over for d in documents.values()), Counter[str]())
-        )
-
-    def show(self, result: Written) -> str:
-        doubts = [f"{len(result['flagged'])} flagged for review"] if result.get("flagged") else []
-        others = [f"{n} {PASSED_OVER[why]}" for why, n in result.get("passed_over", {}).items()]
-        return super().show(result) + (
-            f"\nEntries: {', '.join(doubts + others)}." if doubts + others else ""
-        )
-
-    def _result(self, placed: list[tuple[str, Outcome]], passed_over: Counter[str]) -> Written:
-        failed = [(at, each) for at, each in placed if each.origin == "untranslated"]
-        doubted = [
-            (at, each) for at, each in placed if each.problem and each.origin != "untranslated"
-        ]
-        untranslated = [f"{at} is left untranslated: {each.problem}." for at, each in failed]
-        flagged = [f"{at} needs a check: {each.problem}." for at, each in doubted]
-        for problem in untranslated + flagged:
-            log.warning("%s", problem)
+        checkpoint = Checkpoint(cache.root, self._checkpoint_key())
+        translation = ChunkedTranslation(engine, checkpoint, self._largest_chunk())
+        if self.settings.output_dir:
+            (self.settings.output_dir / PROVENANCE).unlink(missing_ok=True)
+        unreadable = len(tally.failed)
+        for number, task in enumerate(translation.finished(tasks), 1):
+            with self._failing_alone(task.path, tally):
+                try:
+                    filled = translation.write(task)
+                except UserError:
+                    translation.save()  # so that the run after the mend is quick
+                    raise
+                self._report(task, filled, tally)
+                if self.settings.input.is_dir():
+                    log.info("Saved %s (%d of %d)", task.output, number, len(tasks))
+        if len(tally.failed) == unreadable:
+            checkpoint.clear()
         return {
-            "segments": dict(Counter[str](each.origin for _, each in placed)),
-            "passed_over": dict(passed_over),
-            "untranslated": untranslated,
-            "flagged": flagged,
+            "segments": dict(tally.origins),
+            "passed_over": dict(tally.passed_over),
+            "untranslated": tally.untranslated,
+            "flagged": tally.flagged,
+            "outdated": tally.outdated,
+            "failed": tally.failed,
             "output": str(self.settings.output or STANDARD),
         }
 
-    def _files(self) -> dict[Path, Path]:
-        """Each input with its output."""
-        folder, output = self.settings.input, self.settings.output or STANDARD
-        if not folder.is_dir():
-            return {folder: self.writable(output, [folder])}
-        if output == STANDARD or output.is_file():
-            raise UserError(f"input={folder} is a folder, so name a folder in output=.")
-        inside = output.resolve() != folder.resolve() and output.resolve().is_relative_to(
-            folder.resolve()
-        )
-        files: dict[Path, Path] = {}
-        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-            name = path.relative_to(folder)
-            is_hidden = any(part.startswith(".") for part in name.parts)
-            if is_hidden or (inside and path.resolve().is_relative_to(output.resolve())):
-                continue
-            if not path.suffix or not document_type(path, self.recipes.settings.data.reading):
-                log.warning("%s is left out: it is not in a format that can be translated.", path)
-                continue
-            keeps_name = path.suffix != ".pot" or path.with_suffix(".po").exists()
-            files[path] = output / (name if keeps_name else name.with_suffix(".po"))
-        if not files:
-            raise UserError(f"input={folder} holds no file that can be translated.")
-        return {path: self.writable(written, [path]) for path, written in files.items()}
+    def show(self, result: Written) -> str:
+        counts = {
+            "flagged for review": len(result.get("flagged", ())),
+            "out of date": len(result.get("outdated", ())),
+        } | {PASSED_OVER[why]: count for why, count in result.get("passed_over", {}).items()}
+        entries = ", ".join(f"{count} {fate}" for fate, count in counts.items() if count)
+        return super().show(result) + (f"\nEntries: {entries}." if entries else "")
 
-    def _opened(self, path: Path, output: Path) -> Document:
-        """With the translations that its output already holds."""
-        exists = output != STANDARD and output.is_file() and output.stat().st_size > 0
-        if exists and kind_of(output) in FORMATS:
-            reading = self.recipes.settings.data.reading
-            if document_type(output, reading) is not document_type(path, reading):
-                raise UserError(
-                    f"output={output} exists, and is of another format than the input, so its "
-                    "content would be lost. Name another file."
-                )
-        earlier = output if exists and not (path.is_file() and output.samefile(path)) else None
-        return input_document(self.recipes, path, Filling(earlier, self.settings.redraft))
+    def _tasks(self, tally: _Tally) -> list[FileTask]:
+        """Return a task for each input that can be read and written."""
+        source, output = self.settings.input, self.settings.output or STANDARD
+        reading = self.recipes.settings.data.reading
+        outputs = folder_outputs(source, output, reading) if source.is_dir() else {source: output}
+        tasks = []
+        for path, written in outputs.items():
+            with self._failing_alone(path, tally):
+                require_target_path(path, written, reading)
+                tasks.append(FileTask(self.recipes, path, self.writable(written, [path])))
+        if not tasks:
+            raise UserError(f"No file of input={source} can be translated. {tally.failed[0]}")
+        return tasks
+
+    @contextmanager
+    def _failing_alone(self, path: Path, tally: _Tally) -> Iterator[None]:
+        """In a folder, a file that cannot be read or written does not stop the others."""
+        try:
+            yield
+        except (UserError, OSError) as error:
+            if not self.settings.input.is_dir():
+                raise
+            _warn(tally.failed, str(error) if str(path) in str(error) else f"{path}: {error}")
+
+    def _report(self, task: FileTask, filled: Filled, tally: _Tally) -> None:
+        """Name a written file's problems, and keep the notes that it has no place for."""
+        prefix = f"{task.path}, " if self.settings.input.is_dir() else ""
+        tally.add(task, filled, prefix)
+        notes = zip(task.document.places, filled.notes, strict=True)
+        lines = [f"{prefix}{place}: {note}\n" for place, note in notes if note]
+        if lines and self.settings.output_dir and isinstance(task.document, MonolingualDocument):
+            with (self.settings.output_dir / PROVENANCE).open("a", encoding="utf-8") as file:
+                file.writelines(lines)
+
+    def _largest_chunk(self) -> int:
+        runtime = self.recipes.runtime
+        batch_tokens = self.recipes.search.batch_tokens_on(runtime)
+        return runtime.threads * batch_tokens * CHUNK_CHARACTERS_PER_BATCH_TOKEN
+
+    def _checkpoint_key(self) -> str:
+        """Return what is equal for two runs of one command with the same model and memory."""
+        settings, system = self.settings, self.recipes.system(self.recipes.chosen)
+        paths = [str(path.resolve()) for path in (settings.input, settings.output or STANDARD)]
+        glossary = [file_digest(file) for file in self._glossary_files()]
+        return digest([recipe(system, fingerprint), glossary, paths])
+
+    def _glossary_files(self) -> list[Path]:
+        if self.settings.glossary is None:
+            return []
+        corpora = corpora_in(self.settings.glossary, self.recipes.settings.data.reading)
+        return [file for files in corpora for file in files if file.is_file()]

@@ -1,0 +1,1 @@
+"""Files of running text: plain lines, Markdown, HTML and subtitles."""
