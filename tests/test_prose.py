@@ -25,7 +25,7 @@ A cat {#dog}
 
 > [!NOTE]
 > A cat\\
-> and a cat
+> and a cat <kbd>dog &amp; dog</kbd>
 
 | cat | a cat |
 |---|--:|
@@ -103,7 +103,7 @@ def animals(text):
 
 @pytest.mark.parametrize("name", DOCUMENTS)
 @pytest.mark.parametrize("arrives_as", ["its name", "-", "a.txt"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_only_a_document_s_text_changes_however_it_arrives(translate, name, arrives_as, line_end):
     text = DOCUMENTS[name].replace("\n", line_end)
     written = translate(name if arrives_as == "its name" else arrives_as, text, animals)[1]
@@ -164,6 +164,11 @@ def test_a_paragraph_whose_tags_are_damaged_keeps_its_source(translate, name, te
     assert (written, outcome.origin) == (text, "untranslated")
 
 
+@pytest.mark.parametrize("rest", ["<![ dog>", "<!-- dog", '<a title="dog', "<![CDATA[dog"])
+def test_malformed_html_is_read_as_a_browser_reads_it(translate, rest):
+    assert translate("a.html", f"<p>cat</p>{rest}", animals)[1] == f"<p>Katze</p>{rest}"
+
+
 def test_a_page_declares_its_new_language_and_encoding(translate):
     page = '<html lang="{}"><meta charset="{}"><p>café {}'.format
     written = translate("a.html", page("en", "iso-8859-1", "cat").encode("latin-1"), animals)[1]
@@ -177,6 +182,7 @@ def test_a_page_declares_its_new_language_and_encoding(translate):
         "# of items\nTotal\n",
         "<b>Bold</b> text\nerror: no file\nwarning: no disk\n",
         "1\n2\n- a list\n- of two\n",
+        "A line of a corpus.\n" * 99 + "## of pages\n\\begin{x} starts it\n",
         "Set x=1 first.\nThen --> go.\n",
     ],
 )

@@ -9,6 +9,8 @@ from knnmt_exp.formats.prose.markdown import FRONT_MATTER
 from knnmt_exp.formats.prose.subtitles import TIMING
 
 TextFormat = Literal["lines", "markdown", "html", "subtitles"]
+MIN_BLANK_SHARE = 0.03  # of a text's lines, for it to have paragraphs
+FIRST_LINES = 30
 
 _SUBTITLES = re.compile(rf"\AWEBVTT\b|\A\s*+(?:\d++[ \t]*+\n)?{TIMING}")
 _PAGE = re.compile(
@@ -22,7 +24,8 @@ _HTML_BLOCK = re.compile(
 # A fence, a table's rule, a heading or a link's definition. Inline markup alone is plain text.
 _MARKDOWN_BLOCK = re.compile(
     r"^(?: {0,3}(?:```++[^`\n]*+|~~~++[\w-]*+)$|(?=[ :-]*+\|)(?=[ :|]*+---)[ :|-]++$"
-    r"|(?<![^\n]\n)(?:#{1,6} \S.*\n\n|\S.*\n===++$)| {0,3}\[[^\[\]\n]++\]: ++<?(?:\w++:/|[./#]))",
+    r"|(?<![^\n]\n)(?:# (?:\S.*\n\n|[A-Z].*\n.*\n\n)|\S.*\n(?:===++|---++)$)|#{2,6} \S"
+    r"| {0,3}\[[^\[\]\n]++\]: ++<?(?:\w++:/|[./#]))",
     re.M,
 )
 _BY_NAME = "Name it in input=, with its format's ending."
@@ -59,18 +62,29 @@ def detect_format(text: str, name: str) -> TextFormat:
         return "html"
     if _is_json(text):
         raise _refusal(name, "JSON", _BY_NAME)
+    telling = _telling_part(text)
     # A manual may quote any other format in a code block.
-    before_code = re.split(r"(?m)^ {0,3}(?:```|~~~)", FRONT_MATTER.sub("", text), maxsplit=1)[0]
+    before_code = re.split(r"(?m)^ {0,3}(?:```|~~~)", FRONT_MATTER.sub("", telling), maxsplit=1)[0]
     for kind, (pattern, mend) in _OTHER_FORMATS.items():
         if re.search(pattern, before_code, re.M | re.I if kind == "XML" else re.M):
             raise _refusal(name, kind, mend)
-    if FRONT_MATTER.match(text) or _MARKDOWN_BLOCK.search(text):
+    if FRONT_MATTER.match(text) or _MARKDOWN_BLOCK.search(telling):
         return "markdown"
-    if text.lstrip().startswith("<") and _HTML_BLOCK.search(text):
+    if text.lstrip().startswith("<") and _HTML_BLOCK.search(telling):
         return "html"
     if _XML_FRAGMENT.match(text) and "\n" in text.strip():
         raise _refusal(name, "XML", _CONVERT)
     return "lines"
+
+
+def _telling_part(text: str) -> str:
+    """Return the text, or only its start if it has few blank lines.
+
+    That is how a corpus looks, and one line of it that resembles markup says nothing of the rest.
+    """
+    if text.count("\n\n") >= MIN_BLANK_SHARE * text.count("\n"):
+        return text
+    return "\n".join(text.split("\n", FIRST_LINES)[:FIRST_LINES]).removesuffix("\n") + "\n"
 
 
 def _refusal(name: str, kind: str, mend: str) -> UserError:

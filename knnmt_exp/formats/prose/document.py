@@ -1,5 +1,6 @@
 """A file of running text, which is translated and replaced as a whole."""
 
+import logging
 import re
 import sys
 from bisect import bisect_right
@@ -21,6 +22,7 @@ from knnmt_exp.placeholders.masking import INLINE_TAG
 
 WHOLE_FILE = ""  # the one key of the record
 _PASSAGES = {"markdown": markdown_passages, "html": html_passages, "subtitles": subtitle_passages}
+log = logging.getLogger(__name__)
 
 
 class TextDocument(MonolingualDocument):
@@ -37,6 +39,8 @@ class TextDocument(MonolingualDocument):
         name = "Standard input" if path == STANDARD else str(path)
         self._text = self._read(path, name, source_encoding(path, reading, filling))
         self._format = self.named_format or detect_format(self._text, name)
+        if not (self.named_format or self.is_plain):
+            log.info("%s is read as %s, to judge by its content.", name, self._format)
         self._source_digest = short_digest(self._text)
         if self._format == "html":
             self._text = with_declarations(self._text, reading.tgt)

@@ -47,7 +47,16 @@ class _Tokenizer(HTMLParser):
         self._line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
         self.tokens: list[_Token] = []
         self.feed(text)
-        self.close()
+        if self.rawdata.startswith("<"):  # a tag or comment that never ends, which hides the rest
+            self._add(Kind.WHOLE, "!")
+        else:
+            self.close()
+
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        """Read `<![` as a browser does. Older versions of Python fail on most that follow it."""
+        if self.rawdata.startswith("<![CDATA[", i):
+            return super().parse_marked_section(i, report)
+        return self.parse_bogus_comment(i, report)
 
     def _add(self, kind: Kind, tag: str = "", attrs: Sequence[tuple[str, str | None]] = ()) -> None:
         line, column = self.getpos()

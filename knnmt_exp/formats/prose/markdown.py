@@ -14,7 +14,7 @@ from knnmt_exp.formats.prose.markdown_inline import inline_passage, new_parser
 from knnmt_exp.formats.prose.passages import Passage
 
 FRONT_MATTER = re.compile(
-    r"\A(---|\+\+\+)[ \t]*+\r?\n(?=\S).*?\n(?:\1|\.\.\.)[ \t]*+\r?$", re.S | re.M
+    r"\A(---|\+\+\+)[ \t]*+(?:\r\n?|\n)(?=\S).*?[\r\n](?:\1|\.\.\.)[ \t]*+(?![^\r\n])", re.S
 )
 # Lines of common extensions: alerts, containers, admonitions and template code.
 _DIRECTIVE = re.compile(r"\[!\w++\]|\[TOC\]|(?::::|!!!|\?\?\?).*|\{[%{:].*\}")

@@ -30,6 +30,7 @@ _EXTENSION = re.compile(
     r"(\[\^[^\[\]\s]++\]|\{:?\s*+[#.][^{}]*+\}|\{\{[^{}]*+\}\}|\{%[^{}]*%\}"
     r"|\$\$[^$]++\$\$|(?<![\w$])\$(?![\s\d])[^$]++(?<!\s)\$(?!\w))"
 )
+_CODE_ELEMENT = re.compile(r"<(code|kbd|samp|tt|var)>[^<]*+</\1>")
 _TITLE = re.compile(r'\s"([^"\\]++)"\s*+\)\Z')
 _SPECIAL = "\\`*_[]<>~&"
 _BLOCK_START = re.compile(r"\A(\d*+)((?<=\d)[.)](?= |\Z)|(?<!\d)(?:[#+*-](?=[ #*-]|\Z)|[>=]))")
@@ -67,6 +68,10 @@ def inline_passage(
     """Return the passage of a paragraph on one line. `references` are the document's links."""
     pieces, escaped, done = [], set(), 0
     for span_start, span_end, piece in sorted(_spans(paragraph, references), key=lambda s: s[0]):
+        if span_start < done:
+            continue  # it lies inside <code>
+        if code := _CODE_ELEMENT.match(paragraph, span_start):
+            span_end, piece = code.end(), Piece(Kind.WHOLE, code[0])
         pieces += [*_text_pieces(paragraph[done:span_start]), piece]
         done = span_end
         if piece.kind == Kind.TEXT and paragraph[span_start] == "\\":

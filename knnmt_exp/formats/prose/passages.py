@@ -106,8 +106,8 @@ def _move_spaces_outside(parts: list[str], number: int, kinds: set[Kind]) -> Non
     """A model may put spaces inside a pair of tags, where they would break Markdown's emphasis."""
     before, after = parts[number - 1], parts[number + 1]
     if kinds == {Kind.OPENING} and after.startswith(" "):
-        space = " " if re.match(r"[\w,.:;!?]", before[-1:]) else ""
+        space = " " if re.match(r"[^\s(\[„“«‘]", before[-1:]) else ""
         parts[number - 1], parts[number + 1] = before + space, after.lstrip(" ")
     elif kinds == {Kind.CLOSING} and before.endswith(" "):
-        space = " " if after[:1].isalnum() else ""
+        space = " " if re.match(r"[^\s.,:;!?)\]“”»’]", after) else ""
         parts[number - 1], parts[number + 1] = before.rstrip(" "), space + after
