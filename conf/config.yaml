@@ -28,10 +28,10 @@ export: null              # copy what the stage made to this new folder, out of 
 store: null               # a store that export= made, in the place of data.train
 input: "-"                # the file for translate, explain, add or remove; - is standard input
 output: null              # the file that translate or explain writes; a folder if input is one
-overwrite: false          # true lets output be a file that the job reads
+overwrite: false          # true lets output be a file that the job reads, or a text someone edited
 input_encoding: utf-8     # of a file to translate that has no byte-order mark and declares none
 glossary: null            # terms that translations must use, as TBX or a table
-redraft: false            # true drafts fuzzy entries afresh, as is needed after msgmerge
+redraft: false            # true drafts fuzzy entries and our unedited drafts afresh
 accept_matches: false     # true marks unflagged exact matches from the same context as translated
 corrections: false        # true makes stage=add take each pair as a correction of this moment
 sweep_name: null          # groups a sweep's jobs in multirun/, in wandb and in reports

@@ -13,7 +13,7 @@ from translate.storage import pypo, ts2
 from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats import Filling, Outcome, Pair, Reading, read_document
-from tests.memories import po_of, qt_of, saved, tmx_of, tmx_unit, trados_of, xliff2_of, xliff_of
+from tests.memories import mo, po_of, qt_of, saved, tmx_of, tmx_unit, trados_of, xliff2_of, xliff_of
 
 PLURAL = 'msgid "%d key"\nmsgid_plural "%d keys"\nmsgstr[0] ""\nmsgstr[1] ""\n'
 UNFINISHED = '<translation type="unfinished"/>'
@@ -230,3 +230,9 @@ def test_an_unknown_language_does_not_get_the_english_plural_rule(tmp_path):
     assert len(opened(tmp_path / "a.ts", text.format("<numerusform/>" * 3), "tlh").segments) == 3
     with pytest.raises(UserError, match="no plural rule is known for tlh"):
         opened(tmp_path / "a.ts", text.format(""), "tlh")
+
+
+def test_a_mo_file_of_a_later_revision_is_read(tmp_path):
+    content = mo([("Open", "Öffnen")])
+    path = saved(tmp_path / "de.mo", content[:4] + bytes([1, 0, 1, 0]) + content[8:])
+    assert read_corpus("memory", path, Reading("en", "de")).pairs() == [Pair("Open", "Öffnen")]

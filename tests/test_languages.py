@@ -302,4 +302,4 @@ def test_sentences_are_spaced_as_the_target_language_spaces_them():
 def test_each_plural_category_has_a_number_that_it_covers():
     assert plural_forms("ro") == {"one": 1, "few": 7, "other": 20}
     assert plural_forms("ru") == {"one": 1, "few": 22, "many": 7, "other": None}
-    assert (plural_forms("ja"), plural_forms("qaa")) == ({"other": 7}, {})
+    assert (plural_forms("ja"), plural_forms("qaa"), plural_forms("rw")) == ({"other": 7}, {}, {})

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from knnmt_exp.engine import html
 from knnmt_exp.formats.pair import Segment
 from knnmt_exp.placeholders.dialects import HTML, JAVA, arguments_of
 from knnmt_exp.placeholders.masking import LostMarkError, Masks
@@ -93,6 +94,13 @@ def test_no_break_spaces_come_back_where_they_were():
         "save 10\u00a0m of Dr.\u00a0X files\u202f3 file", lambda t: german(t).replace("rd.", "Dr.")
     )
     assert found.text == "sichere 10\u00a0m fo Dr.\u00a0X Dateien\u202f3 Datei"
+
+
+def test_in_html_only_the_source_s_own_markup_stays_markup():
+    translation = "<b>A</b> & B &amp; <keine> <img src=x>"
+    assert html.translated("<b>a</b> <none>", lambda _: translation) == (
+        "<b>A</b> &amp; B &amp; &lt;keine&gt; &lt;img src=x&gt;"
+    )
 
 
 def test_in_html_a_line_break_changes_no_word_and_new_markup_is_escaped():

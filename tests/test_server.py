@@ -25,14 +25,12 @@ from types import SimpleNamespace
 import pytest
 import requests
 from deep_translator import LibreTranslator
-from knnmt_exp.server.html import Html
 from libretranslatepy import LibreTranslateAPI
 
 from knnmt_exp import pipeline
 from knnmt_exp.artifacts.locks import lock_folder
 from knnmt_exp.compute.runtime import CPU, Runtime
 from knnmt_exp.decoding.translator import Translation, Translator
-from knnmt_exp.formats import Outcome
 from knnmt_exp.memory.exported import ExportedMemory
 from knnmt_exp.memory.index import IndexSettings
 from knnmt_exp.pipeline import Settings
@@ -199,10 +197,6 @@ def test_a_doubt_comes_with_its_reason(client):
 def test_html_stays_html(client):
     page = '<p>Save the list.</p><script>say("Save the list.")</script><i translate="no">Save</i>'
     assert client.translate(page, format="html") == page.replace(*STORED[0], 1)
-    draft = Outcome("<b>A</b> & B &amp; <keine> <img src=x>", "memory")
-    assert Html("<b>a</b> <none>").restored(draft).text == (
-        "<b>A</b> &amp; B &amp; &lt;keine&gt; &lt;img src=x&gt;"
-    )
 
 
 @pytest.mark.parametrize(

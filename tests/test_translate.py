@@ -8,8 +8,9 @@ import pytest
 from translate.storage.pypo import pofile
 
 from knnmt_exp import pipeline
+from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.decoding.translator import Translation
-from knnmt_exp.formats import Outcome, Segment
+from knnmt_exp.formats import Outcome, Reading, Segment
 from tests import memories, tiny
 from tests.memories import po_of, saved
 
@@ -89,7 +90,7 @@ def test_removing_an_addition_spares_what_the_store_held_before(cli, configure, 
 
     counts, said = change("add")
     held = counts["stored"] - 1
-    assert (counts["added"], counts["repeated"]) == (1, 1) and "differ in pair 2" in said
+    assert (counts["added"], counts["repeated"]) == (1, 1) and "Pair 2 of the input" in said
     counts, said = change("remove")
     assert counts == {"removed": 1, "held_before": 1, "stored": held} and SOURCE in said
     assert not any(
@@ -201,3 +202,50 @@ def test_a_job_with_no_memory_says_that_it_uses_the_demo_s(cli, tmp_path, settin
     no_domain = "data.root=null", "downstream=null", "data.max_train=10"
     status, _, err = cli(*settings, *no_domain, "input=in.txt")
     assert (status, "uses the demo's" in err) == (0, is_said)
+
+
+def test_building_and_translating_name_a_memory_s_doubtful_pairs(cli, tmp_path):
+    pairs = [(SOURCE, TARGET), ("Send 5 copies.", "Senden Sie 50 Kopien.")]
+    saved(tmp_path / "memory.csv", memories.table(pairs))
+    saved(tmp_path / "in.txt", SOURCE)
+    for job in (["stage=datastore"], ["stage=translate", "input=in.txt"]):
+        err = cli(*job, "data.train=memory.csv", "output_dir=run")[2]
+        (named,) = json.loads((tmp_path / "run" / "result.json").read_text())["doubtful"]
+        assert named in err and "Send 5 copies." in named and "a number changed" in named
+
+
+def test_a_context_match_is_accepted_on_request_and_no_other_match_is(cli, tmp_path):
+    entry = 'msgctxt "{}"\nmsgid "{}"\nmsgstr "{}"\n\n'.format
+    saved(tmp_path / "memory.po", po_of(entry("a", "Go", "Los") + entry("a", "Stop", "Halt")))
+    saved(tmp_path / "in.pot", po_of(entry("a", "Go", "") + entry("b", "Stop", "")))
+    out = cli("stage=translate", "data.train=memory.po", "input=in.pot", "accept_matches=true")[1]
+    same, other = pofile.parsestring(out.encode()).units[1:]
+    assert (same.target, same.isfuzzy(), other.isfuzzy()) == ("Los", False, True)
+    assert "another context" in other.getnotes()
+
+
+def test_our_own_drafts_and_outdated_values_are_no_part_of_a_memory(cli, tmp_path):
+    def memory():
+        corpus = read_corpus("memory", tmp_path / "de.json", Reading("en", "de"))
+        return [pair.target for pair in corpus.pairs()], dict(corpus.dropped)
+
+    saved(tmp_path / "en.json", json.dumps({"a": SOURCE, "b": "keep it", "c": "open it"}))
+    saved(tmp_path / "de.json", json.dumps({"b": "behalten", "c": "öffnen"}))
+    assert cli("stage=translate", "input=en.json", "output=de.json")[0] == 0
+    saved(tmp_path / "en.json", json.dumps({"a": SOURCE, "b": "delete it", "c": "open it"}))
+    assert memory() == (["öffnen"], {"fuzzy": 1, "outdated": 1})
+
+
+def test_real_t5_small_keeps_values_counts_and_what_it_cannot_write(real):
+    wanted = {
+        "The bill comes to $2,480.75.": "480,75",
+        "The library closes at 7 pm.": "19",
+        "You can&apos;t move this page.": "nicht",
+        "{{count}} files": "{{count}} Dateien",
+        "The token expired :hours hours ago.": ":hours Stunden",
+        "Read the [short guide](https://example.org/a_b) first.": "](https://example.org/a_b)",
+        "Our pilot 🧑‍✈️ lands in 20\u00a0minutes.": "🧑‍✈️ landet in 20\u00a0Minuten",
+        "We fly to Austria.": "Österreich",
+    }
+    for outcome, part in zip(real.translate(list(wanted)), wanted.values(), strict=True):
+        assert outcome[1:] == ("model", "") and part in outcome.text

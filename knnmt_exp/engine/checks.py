@@ -170,7 +170,7 @@ class Checker:
         twins = [
             set(plain_words(pair.source)) - fillers
             for pair in similar
-            if plain_words(pair.target) == words
+            if pair.source and plain_words(pair.target) == words
         ]
         return bool(twins) and set(plain_words(source)) - fillers not in twins
 

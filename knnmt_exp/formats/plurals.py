@@ -3,7 +3,6 @@
 import gettext
 import re
 
-from babel import localedata
 from babel.plural import PluralRule, to_gettext
 from translate.lang.data import languages, qt_plural_tags
 
@@ -42,11 +41,8 @@ def usual_rule(language: str) -> str:
 
 def _cldr_rule(language: str) -> str:
     """Return CLDR's rule without the forms for fractions and millions, or "" if it has none."""
-    locale = rules_for(language).locale
-    # Babel gives one form to a language whose rule CLDR does not know.
-    if not locale or "plural_form" not in localedata.load(locale.language, merge_inherited=False):
+    if (rule := rules_for(language).plural_rule()) is None:
         return ""
-    rule = locale.plural_form
     *first, _ = sorted(set(map(rule, SAMPLE)), key=CATEGORIES.index)
     return to_gettext(PluralRule({category: rule.rules[category] for category in first}))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from lxml import etree
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
+from knnmt_exp.formats.document import AUTHOR, OUTPUT_ENCODING, Document, Filling, with_former
 from knnmt_exp.formats.languages import catalog_language, require_direction, sides_of
 from knnmt_exp.formats.markup import Element, elements, entry_of, read_xml, root_of, serialised
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
@@ -103,7 +103,7 @@ class QtDocument(Document):
         self._original = read_xml(path, reading.encoding)
         self._root = _root(self._original, path, reading)
         if earlier := filling.earlier:
-            _adopt(self._root, _root(read_xml(earlier, reading.encoding), earlier, reading))
+            _adopt(self._root, _root(read_xml(earlier, OUTPUT_ENCODING), earlier, reading))
         language = _languages(self._root, reading)[1]
         self._root.set("language", language)
         self._accepts_matches = filling.accept_matches

@@ -17,10 +17,8 @@ def plural_forms(code: str, ordinal: bool = False) -> dict[str, int | None]:
     A category that only fractions have, such as Russian's `other`, has None. The result is empty
     for a language that CLDR lacks.
     """
-    locale = rules_for(code).locale
-    if locale is None:
+    if (rule := rules_for(code).plural_rule(ordinal)) is None:
         return {}
-    rule = locale.ordinal_form if ordinal else locale.plural_form
     numbers = _EXAMPLES if rule.tags else _EXAMPLES[1:]
     examples = {rule(number): number for number in reversed(numbers)}
     return {name: examples.get(name) for name in CATEGORIES if name in {*rule.tags, "other"}}

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 import regex
 from babel import Locale, UnknownLocaleError
+from babel.plural import PluralRule
 
 from knnmt_exp.language.codes import parse_code, short_code
 
@@ -211,6 +212,12 @@ class Rules:
         return regex.compile(rf"(?r)\s*+{mark}++\Z")  # searched from the end
 
     # Words
+
+    def plural_rule(self, ordinal: bool = False) -> PluralRule | None:
+        """Return CLDR's rule, or None if it has none. Babel would give the root locale's."""
+        if self.locale is None or self.locale.plural_form is Locale("root").plural_form:
+            return None
+        return self.locale.ordinal_form if ordinal else self.locale.plural_form
 
     @cached_property
     def stop_words(self) -> frozenset[str]:

@@ -63,7 +63,7 @@ class BuildingStore(Building):
         return self.recipes.cached_store(self.system)
 
     def steps(self) -> list[Step[Any]]:
-        return [self._store.datastore, self._store.index]
+        return [self._store.datastore, self._store.index, *self.recipes.audits()]
 
     def export(self, cache: Cache, target: Path) -> None:
         entries, model = cache.load(self._store.datastore), self.recipes.model(self.system)

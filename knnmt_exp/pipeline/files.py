@@ -83,13 +83,14 @@ class Writing(Job[Written]):
 class Changed(TypedDict):
     folder: str
     pairs: dict[str, int]
+    doubtful: NotRequired[list[str]]  # a sentence on each added pair that may be wrong
     staying: NotRequired[list[int]]  # the input's pairs that undoing an addition spares
 
 
 class Changing(Job[Changed]):
     """Changes the pairs of an exported store."""
 
-    accepts = ("input", "store")
+    accepts: ClassVar[tuple[str, ...]] = ("input", "store")
 
     @property
     def memory(self) -> ExportedMemory:

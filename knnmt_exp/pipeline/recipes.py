@@ -16,6 +16,7 @@ from knnmt_exp.nmt.languages import Direction
 from knnmt_exp.pipeline.own_store import domain_beside_store, open_store, settings_of_store
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings
 from knnmt_exp.pipeline.steps.amount import AmountStep, ReviserRecipe
+from knnmt_exp.pipeline.steps.audit import AuditStep
 from knnmt_exp.pipeline.steps.combiner import CombinerStep
 from knnmt_exp.pipeline.steps.decoding import (
     AccuracyStep,
@@ -79,6 +80,14 @@ class Recipes:
 
     def tokens(self, split: Split) -> TokensStep:
         return self.upstream.tokens(self.train if split == "train" else self.domain[split])
+
+    def audits(self) -> list[AuditStep]:
+        """Return the step that checks a user's memory, if this job builds a store from one."""
+        data = self.settings.data
+        is_users_own = data.train or (data.root and self.settings.export)
+        if self.exported or not (is_users_own and SYSTEMS[self.settings.system].retrieves):
+            return []
+        return [AuditStep(self.train, self.train.details, data.src, data.tgt)]
 
     # Models
 

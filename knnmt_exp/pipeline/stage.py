@@ -19,6 +19,7 @@ from knnmt_exp.pipeline.recipes import Recipes
 from knnmt_exp.pipeline.resolved import resolved
 from knnmt_exp.pipeline.settings import BASE_DOMAIN, Settings
 from knnmt_exp.pipeline.steps.amount import AmountStep, verdict
+from knnmt_exp.pipeline.steps.audit import AuditStep, report_doubtful
 from knnmt_exp.pipeline.steps.models import HISTORY, TokensStep
 from knnmt_exp.results import Result, write_result
 
@@ -152,7 +153,7 @@ def find_stage(name: str, packages: tuple[str, ...] = PACKAGES) -> type[Stage[An
 
 def _provenance(cache: Cache, steps: list[Step[Any]]) -> Result:
     """The text and the training behind a result, whether they were cached or not."""
-    corpora, training = {}, {}
+    corpora, training, doubtful = {}, {}, []
     for step in lineage(*steps):
         if isinstance(step, TokensStep):
             summary = cache.load(step).summary
@@ -160,8 +161,10 @@ def _provenance(cache: Cache, steps: list[Step[Any]]) -> Result:
             corpora[step.name] = summary | {"dropped": dict(dropped)}
             if reasons := ", ".join(f"{n} {why}" for why, n in dropped.items()):
                 log.warning("%s: left out %s.", step.name, reasons.replace("_", " "))
+        elif isinstance(step, AuditStep):
+            doubtful += report_doubtful(step.name, step.corpus.pairs(), cache.load(step))
         elif isinstance(step, AmountStep):
             log.info("%s", verdict(cache.load(step)))
         elif (history := cache.folder(step) / HISTORY).exists():
             training[str(step)] = read_json(history)
-    return {"corpora": corpora, "training": training}
+    return {"corpora": corpora, "training": training, "doubtful": doubtful}

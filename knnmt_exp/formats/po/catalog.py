@@ -72,7 +72,9 @@ def po_entries(path: Path, reading: Reading) -> Iterator[Entry]:
 def mo_entries(path: Path, reading: Reading) -> Iterator[Entry]:
     """Yield the pairs of a compiled catalog."""
     try:
-        catalog = mofile.parsestring(read_bytes(path))
+        content = read_bytes(path)
+        # A later revision only adds tables, for the few strings that differ between systems.
+        catalog = mofile.parsestring(content[:4] + bytes(4) + content[8:])
     except (ValueError, LookupError, ParseError, struct.error) as error:
         raise UserError(f"{path} is not a MO file: {error}. Use its PO file.") from None
     return _entries(catalog, path, reading)

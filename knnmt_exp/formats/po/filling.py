@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
+from knnmt_exp.formats.document import AUTHOR, OUTPUT_ENCODING, Document, Filling, with_former
 from knnmt_exp.formats.pair import Outcome, Segment
 from knnmt_exp.formats.plurals import usual_rule
 from knnmt_exp.formats.po.catalog import (
@@ -33,7 +33,8 @@ class PoDocument(Document):
         super().__init__()
         self._catalog = catalog = _for_target(path, reading)
         if filling.earlier:
-            self._catalog = catalog = _merged(catalog, _for_target(filling.earlier, reading))
+            earlier = _for_target(filling.earlier, reading._replace(encoding=OUTPUT_ENCODING))
+            self._catalog = catalog = _merged(catalog, earlier)
         units = [unit for unit in catalog.unit_iter() if not unit.isobsolete()]
         header = {"Content_Type": "text/plain; charset=UTF-8"}
         if not catalog.parseheader().get("Language", "").strip():

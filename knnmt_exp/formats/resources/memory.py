@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knnmt_exp.formats import read_document
-from knnmt_exp.formats.document import Document
 from knnmt_exp.formats.languages import LabelledPair
-from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment, normalised
+from knnmt_exp.formats.pair import Entry, Pair, normalised
+from knnmt_exp.formats.record import State, ValueRecord, read_record
+from knnmt_exp.formats.resources.base import ResourceDocument
+from knnmt_exp.formats.resources.value import Value
 from knnmt_exp.formats.text import Reading
 from knnmt_exp.placeholders.masking import INLINE_TAG, inline_tag
 
-_PROBE = re.compile(r"knnmtOpen(\d+)x(\d+)x(.*?)knnmtClose", re.S)
 _INDEXED = re.compile(r"(.*)/(\d{1,9})(/.*)?", re.S)  # the key of an item in an array
-
-Markup = dict[int, str]  # what each inline tag of a value stands for, by its number
 
 
 class ResourcePair(NamedTuple):
@@ -33,30 +32,37 @@ def entries(files: ResourcePair, language: str | None, reading: Reading) -> Iter
     `language` is the code that the translated file's path gives it, if any.
     """
     # Read for the target language, the source has each plural form that the translation may have.
-    original = read_document(files.source, reading)
-    translated = read_document(files.target, reading._replace(src=reading.tgt))
-    sources = {
-        segment.context: (segment, markup)
-        for segment, markup in zip(original.segments, _markup_of(original), strict=True)
-    }
-    shifted = _shifted_keys(list(sources), [segment.context for segment in translated.segments])
-    for target, target_markup in zip(translated.segments, _markup_of(translated), strict=True):
-        source, source_markup = sources.pop(target.context, (None, {}))
-        if source is None:
+    sources = {value.key: value for value in _values(files.source, reading)}
+    targets = _values(files.target, reading._replace(src=reading.tgt))
+    shifted = _shifted_keys(list(sources), [value.key for value in targets])
+    record = read_record(files.target, reading.tgt).settled({v.key: v.digest for v in targets})
+    for target in targets:
+        if (source := sources.pop(target.key, None)) is None:
             yield "obsolete"
-        elif reason := _reason_to_leave_out(source, target, shifted):
+        elif target.key in shifted:
+            yield "misaligned"
+        elif reason := _reason_to_leave_out(source, target, record.values.get(target.key)):
             yield reason
         else:
-            yield LabelledPair.of(_pair(source, target, source_markup, target_markup), language)
+            yield LabelledPair.of(_pair(source, target), language)
     yield from ("untranslated" for _ in sources)
 
 
-def _reason_to_leave_out(source: Segment, target: Segment, shifted: set[str]) -> str | None:
+def _values(path: Path, reading: Reading) -> list[Value]:
+    document = read_document(path, reading)
+    assert isinstance(document, ResourceDocument)
+    return document.sources
+
+
+def _reason_to_leave_out(source: Value, target: Value, known: ValueRecord | None) -> str | None:
     """Return why a value cannot be trusted to translate its source, or None if it can."""
-    if target.context in shifted:
-        return "misaligned"
     if normalised(source.text) == normalised(target.text):  # translations start as copies
         return "untranslated"
+    if known and known.value == target.digest:
+        if known.state in (State.DRAFT, State.UNTRANSLATED):
+            return "fuzzy"
+        if known.source != source.digest:
+            return "outdated"
     return None
 
 
@@ -79,33 +85,20 @@ def _array_lengths(keys: Iterable[str]) -> Counter[str]:
     return Counter({name: max(used) for name, used in indices.items() if max(used) <= len(used)})
 
 
-def _markup_of(document: Document) -> list[Markup]:
-    """Return the markup of each segment, which is what the document writes for its inline tags."""
-    markup: list[Markup] = [{} for _ in document.segments]
-    if any(INLINE_TAG.search(segment.text) for segment in document.segments):
-        probes = [
-            Outcome(INLINE_TAG.sub(rf"knnmtOpen{n}x\1x\g<0>knnmtClose", segment.text), "model")
-            for n, segment in enumerate(document.segments)
-        ]
-        for segment, tag, written in _PROBE.findall(document.filled(probes)[0].decode()):
-            markup[int(segment)][int(tag)] = written
-    return markup
-
-
-def _pair(source: Segment, target: Segment, source_markup: Markup, target_markup: Markup) -> Pair:
+def _pair(source: Value, target: Value) -> Pair:
     """Return the pair. A target's tag gets the number of the source's tag with the same markup."""
-    plain = (INLINE_TAG.sub("", segment.text) for segment in (source, target))
-    pair = Pair(next(plain), next(plain), source.context, source.plural)
-    if not (source_markup or target_markup):
+    plain_source, plain_target = (INLINE_TAG.sub("", value.text) for value in (source, target))
+    pair = Pair(plain_source, plain_target, source.key, source.segment.plural)
+    if not (source.markup or target.markup):
         return pair
-    numbers = defaultdict(list)
-    for number, written in reversed(source_markup.items()):
-        numbers[written].append(number)
-    unused = count(max(source_markup, default=0) + 1)
+    tags = defaultdict(list)
+    for tag, written in reversed(list(source.markup.items())):
+        tags[written].append(tag)
+    unused = map(inline_tag, count(len(source.markup) + 1))
 
     def renumbered(tag: re.Match[str]) -> str:
-        same = numbers[target_markup.get(int(tag[1]), "")]
-        return inline_tag(same.pop() if same else next(unused))
+        same = tags[target.markup.get(tag[0], "")]
+        return same.pop() if same else next(unused)
 
     tagged_target = INLINE_TAG.sub(renumbered, target.text)
     return pair._replace(tagged_source=source.text, tagged_target=tagged_target)

@@ -7,7 +7,7 @@ from copy import deepcopy
 from pathlib import Path
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.document import AUTHOR, Document, Filling, with_former
+from knnmt_exp.formats.document import AUTHOR, OUTPUT_ENCODING, Document, Filling, with_former
 from knnmt_exp.formats.languages import require_direction
 from knnmt_exp.formats.markup import (
     XML,
@@ -48,7 +48,7 @@ class XliffDocument(Document):
         self._original, self._language = read_xml(path, reading.encoding), reading.tgt
         self._root = _root(self._original, path, reading)
         if earlier := filling.earlier:
-            _adopt(self._root, _root(read_xml(earlier, reading.encoding), earlier, reading))
+            _adopt(self._root, _root(read_xml(earlier, OUTPUT_ENCODING), earlier, reading))
         self._accepts_matches = filling.accept_matches
         self._open: list[Sides] = []
         self._unconfirmed = Counter[Element]()  # how many such segments each unit has

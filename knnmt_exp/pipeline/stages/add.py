@@ -1,22 +1,20 @@
 """Add pairs to a store that export= made."""
 
-import logging
 from collections import Counter
 
 from knnmt_exp.artifacts.cache import Cache
+from knnmt_exp.engine.audit import doubtful_pairs
 from knnmt_exp.memory.exported import input_key
 from knnmt_exp.pipeline.engines import plain_engine
 from knnmt_exp.pipeline.files import Changed, Changing, input_pairs
+from knnmt_exp.pipeline.steps.audit import report_doubtful
 from knnmt_exp.pipeline.steps.stores import ExportedStore
-from knnmt_exp.placeholders.dialects import same_arguments
-
-log = logging.getLogger(__name__)
 
 
 class Add(Changing):
     """Imports a corpus or, with `corrections=true`, takes its pairs as corrections made now."""
 
-    accepts = (*Changing.accepts, "corrections")  # type: ignore[assignment]
+    accepts = (*Changing.accepts, "corrections")
 
     def run(self, cache: Cache) -> Changed:
         corpus, memory = input_pairs(self.recipes), self.memory
@@ -24,20 +22,9 @@ class Add(Changing):
         engine = plain_engine(self.recipes, cache, store)
         memory.record_import(input_key(pair[:2] for pair in pairs))
         added = engine.add(pairs, as_corrections=self.settings.corrections)
-        mismatched = [
-            str(number)
-            for number, pair in enumerate(pairs, 1)
-            if pair.plural is None and not same_arguments(pair.source, pair.target)
-        ]
-        if mismatched:
-            log.warning(
-                "The placeholders of the two sides differ in pair %s of the input. Such a pair is "
-                "stored, but never used as an exact match.",
-                ", ".join(mismatched),
-            )
+        doubtful = report_doubtful("the input", pairs, doubtful_pairs(pairs, engine.languages))
         counts = Counter(
-            blank=len(corpus) - len(pairs),
-            repeated=len(pairs) - added,
-            with_other_placeholders=len(mismatched),
+            blank=len(corpus) - len(pairs), repeated=len(pairs) - added, doubtful=len(doubtful)
         )
-        return self.changed(added=added, **(Counter(corpus.dropped) + counts))
+        result = self.changed(added=added, **(Counter(corpus.dropped) + counts))
+        return {**result, "doubtful": doubtful}

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from knnmt_exp.artifacts import housekeeping
 from knnmt_exp.artifacts.cache import Cache
-from knnmt_exp.corpus.finding import TABLES
+from knnmt_exp.corpus.finding import TABLES, corpora_in
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import READERS, STANDARD, files_of, kind_of
+from knnmt_exp.formats import READERS, STANDARD, kind_of
 from knnmt_exp.formats.pair import normalised
 from knnmt_exp.memory.copies import RemovedText
 from knnmt_exp.memory.exported import MODEL, input_key
@@ -151,7 +151,7 @@ class Remove(Changing):
         if (
             not is_file
             or kind_of(path) in READERS
-            or all(map(Path.is_file, files_of(path, reading)))
+            or [file.is_file() for file in corpora_in(path, reading)[0]] == [True, True]
         ):
             return None
         segments = enumerate(input_document(self.recipes, path).segments, 1)

@@ -68,7 +68,7 @@ class Translate(Writing):
     accepts = (*Writing.accepts, "glossary", "redraft", "accept_matches")
 
     def steps(self) -> list[Step[Any]]:
-        return parents(self.recipes.system(self.recipes.chosen))
+        return [*parents(self.recipes.system(self.recipes.chosen)), *self.recipes.audits()]
 
     def perform(self, **notes: Any) -> Result:
         """Do the job and write its result. Then raise UserError if a file was not written."""
