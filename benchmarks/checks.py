@@ -6,6 +6,7 @@ and vocabulary. The other half is repaired and checked as a model's draft would 
 
 import argparse
 import random
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from knnmt_exp.engine.labels import split_accelerator, without_marker
 from knnmt_exp.engine.repairs import repaired
 from knnmt_exp.engine.typography import Typography
 from knnmt_exp.engine.vocabulary import Vocabulary
+from knnmt_exp.errors import UserError
 from knnmt_exp.formats import Pair, Reading
 from knnmt_exp.language.rules import LanguagePair
 from knnmt_exp.placeholders.grammar import has_words
@@ -69,7 +71,11 @@ def main() -> None:
         files = filter(Path.is_file, (Path(path.format(language)) for path in given.catalogs))
         counts = Counter[str]()
         for file in files:
-            pairs = read_corpus("catalog", file, Reading("en", language)).pairs()
+            try:
+                pairs = read_corpus("catalog", file, Reading("en", language)).pairs()
+            except UserError as error:  # some catalogs have no translation yet
+                print(error, file=sys.stderr)
+                continue
             # A plural form may leave out its number, and a draft is never asked to.
             counts += fates([p for p in pairs if p.plural is None], language, set(given.show))
         shares = {

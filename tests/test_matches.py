@@ -84,6 +84,7 @@ def test_one_source_in_many_contexts_takes_linear_time():
         ("Homepage:", "Homepage:", False),
         ("Proxy", "Proxy", False),  # as the memory keeps it
         ("Address", "Address", True),  # which the memory translates
+        ("Cannot convert timestamp now", "Cannot convert timestamp jetzt", True),
         ("Choose another folder", "Choose another folder", True),
     ],
 )

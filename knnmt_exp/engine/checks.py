@@ -15,6 +15,7 @@ from knnmt_exp.formats.pair import Pair
 from knnmt_exp.language import cldr
 from knnmt_exp.language.identification import other_language
 from knnmt_exp.language.numbers import Comparison, ambiguous_date
+from knnmt_exp.language.numerals import NUMERAL
 from knnmt_exp.language.rules import LanguagePair, length_in_letters, words_in
 from knnmt_exp.language.units import lost_units
 from knnmt_exp.placeholders.grammar import COUNT, PLACEHOLDER, PROTECTED, has_words, running_text
@@ -76,7 +77,7 @@ class Checker:
             yield Issue(Severity.FAULT, "unit", "a unit changed")
         for unit in lost_units(translation, source, source_rules):
             yield Issue(Severity.FAULT, "unit", f"the source lacks the unit {unit}")
-        for sign in _signs(source) - _signs(translation):
+        for sign in _signs(NUMERAL.sub("", source)) - _signs(translation):
             kind = unicodedata.category(sign)
             if not (
                 kind == "Sc" and cldr.words_for_currency(sign, target_rules).search(translation)
@@ -101,7 +102,7 @@ class Checker:
             if any(map(self._is_source_word, run)):
                 yield Issue(Severity.DOUBT, "copy", "some of it is still in the source language")
         for run in sorted(_runs(source, 2) & _runs(translation, 2)):
-            if min(map(len, run)) > 3 and all(map(self._is_source_word, run)):
+            if min(map(len, run)) > 3 and not all(map(self.vocabulary.in_targets, run)):
                 yield Issue(Severity.REMARK, "copy", f"“{' '.join(run)}” is as in the source")
 
     def _copy_issues(self, source: str, translation: str) -> Iterator[Issue]:

@@ -16,6 +16,7 @@ from knnmt_exp.engine.repairs import Liberty, repaired, with_local_numbers
 from knnmt_exp.engine.spelling import Spelling
 from knnmt_exp.engine.typography import QUOTES, Typography
 from knnmt_exp.formats.pair import Pair
+from knnmt_exp.language.numerals import NUMERAL
 from knnmt_exp.language.rules import LanguagePair
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 from knnmt_exp.placeholders.grammar import blanked, has_words
@@ -121,7 +122,8 @@ class Drafter:
         except LostMarkError:
             return Draft(source, LOST_PLACEHOLDER)
         text = self.typography.applied(source, text)
-        lacking = self.spelling.lacking(source) - self.spelling.lacking(text)
+        prose = NUMERAL.sub("", source)  # whose separators are the target's business
+        lacking = self.spelling.lacking(prose) - self.spelling.lacking(text)
         if lost := [c for c in lacking if c not in QUOTES and self._must_survive(c)]:
             return failed("character", f"the model cannot write {' '.join(lost)}")
         if text.count(UNKNOWN) > source.count(UNKNOWN) and not self.allows_gaps:

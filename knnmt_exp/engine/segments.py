@@ -67,7 +67,8 @@ class _Pass:
         origins = {piece.origin for piece in self.pieces}
         for piece in self.pieces:
             if piece.origin == "untranslated":
-                return Outcome(source, "untranslated", "; ".join([*self.doubts, piece.problem]))
+                reasons = dict.fromkeys([*self.doubts, piece.problem])
+                return Outcome(source, "untranslated", "; ".join(reasons))
         text = text if origins else source
         doubts = self.doubts + [piece.problem for piece in self.pieces if piece.problem]
         if limit is not None and len(text) > limit:
