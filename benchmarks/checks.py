@@ -1,7 +1,8 @@
 """Treat the translators' own text in real catalogs as drafts, and count the engine's objections.
 
 Half of each catalog's entries serve as the memory, from which the engine learns its typography
-and vocabulary. The other half is repaired and checked as a model's draft would be.
+and vocabulary. The other half is repaired and checked as a model's draft would be. "Copies" are
+those of the objections whose translation is just the English source.
 """
 
 import argparse
@@ -54,6 +55,7 @@ def fates(pairs: list[Pair], language: str, shown: set[str]) -> Counter[str]:
             fate = "changed" if text != target else "flagged" if issue.severity else "passed"
         counts.update(["entries", fate])
         counts["flagged"] += fate == "changed" and bool(issue.severity)
+        counts["copies"] += source == target and fate != "passed"
         if fate in shown:
             verdict = repr(text) if fate == "changed" else f"{issue.code}: {issue.message}"
             print(f"{language}\t{fate}\t{verdict}\t{source!r}\t{target!r}")
@@ -80,7 +82,7 @@ def main() -> None:
             counts += fates([p for p in pairs if p.plural is None], language, set(given.show))
         shares = {
             f"{fate} %": 100 * counts[fate] / counts["entries"]
-            for fate in ("changed", "rejected", "flagged")
+            for fate in ("changed", "rejected", "flagged", "copies")
         }
         rows.append({"language": language, "entries": counts["entries"], **shares})
     print(tabulate(rows, "keys", "github", floatfmt=".1f"))

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 from knnmt_exp.decoding.translator import Translation
@@ -25,9 +24,8 @@ WORDS = {"file": "Datei", "files": "Dateien", "open": f"{UNKNOWN}ffne", "save": 
 
 
 class GappedTokenizer:
-    raw = SimpleNamespace(
-        get_vocab=lambda: ["▁files", "▁close", "▁Veränderung", "▁Köpfe", "▁geöffnet"]
-    )
+    def vocabulary(self):
+        return ["▁files", "▁close", "▁Veränderung", "▁Köpfe", "▁geöffnet"]
 
     def __init__(self, lacking):
         self.cannot_read = self.cannot_write = lacking.count

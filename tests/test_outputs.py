@@ -12,6 +12,7 @@ from knnmt_exp import pipeline
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats import Outcome, Pair
 from knnmt_exp.pipeline.stages import translate as stage
+from knnmt_exp.pipeline.stages.translate import Translate
 from tests.memories import po_of, qt_of, xliff_of
 
 
@@ -454,7 +455,10 @@ def test_a_killed_folder_job_keeps_its_finished_files_and_carries_on(run, engine
 
 
 @pytest.mark.parametrize(("change", "resumes"), [({}, True), ({"search.beam": 3}, False)])
-def test_a_large_file_resumes_with_the_same_settings_only(run, engine, change, resumes):
+def test_a_large_file_resumes_with_the_same_settings_only(
+    run, engine, change, resumes, monkeypatch
+):
+    monkeypatch.setattr(Translate, "_largest_chunk", lambda _: 2_000)
     text = "".join(f"{line}\n" for line in sentences("a", 300).values())
     write("in.txt", text)
     kill_at_call(engine, 2)

@@ -22,16 +22,21 @@ class DoubtfulPair(NamedTuple):
 
 
 def doubtful_pairs(pairs: Sequence[Pair], languages: LanguagePair) -> list[DoubtfulPair]:
-    """Return the pairs whose target does not seem to translate their source."""
-    checker, doubtful = Checker(languages, Vocabulary(pairs)), []
+    """Return the pairs whose target does not seem to translate their source.
+
+    Those that only lack or add a number come last, since that is often harmless.
+    """
+    checker = Checker(languages, Vocabulary(pairs))
+    doubtful, minor = list[DoubtfulPair](), list[DoubtfulPair]()
     with progress("checking", len(pairs), "pairs") as bar:
         for number, pair in enumerate(pairs, 1):
             if len(pair.source) + len(pair.target) <= MAX_AUDITED:
                 issue = worst(_issues(pair, checker))
                 if issue.severity == Severity.FAULT:
-                    doubtful.append(DoubtfulPair(number, issue.message))
+                    kind = minor if issue.code == "count_of_numbers" else doubtful
+                    kind.append(DoubtfulPair(number, issue.message))
             bar.update()
-    return doubtful
+    return doubtful + minor
 
 
 def _issues(pair: Pair, checker: Checker) -> Iterator[Issue]:

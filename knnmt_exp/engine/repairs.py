@@ -54,7 +54,7 @@ def liberties_of(source: str, translation: str, languages: LanguagePair) -> dict
     if wanted == "stop":
         liberties["dropped stop"] = not given
     elif not wanted and source.count(" ") >= MAX_LABEL_WORDS:
-        liberties["added stop"] = given == "stop"
+        liberties["added stop"] = given in ("stop", "question")
     return liberties
 
 

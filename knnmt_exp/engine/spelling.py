@@ -116,7 +116,7 @@ class Spelling:
 @lru_cache(maxsize=4)
 def _tokens(tokenizer: Tokenizer) -> str:
     """Its whole vocabulary, between spaces."""
-    return " ".join(["", *tokenizer.raw.get_vocab(), ""]).replace("▁", "").replace("</w>", "")
+    return " ".join(["", *tokenizer.vocabulary(), ""]).replace("▁", "").replace("</w>", "")
 
 
 def _is_rewritten(character: str) -> bool:

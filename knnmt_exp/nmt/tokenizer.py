@@ -119,6 +119,7 @@ class Tokenizer:
         self.unknown, self._unknown_piece = facts.unknown, facts.unknown_piece or UNKNOWN
         self._special = {self.eos, *facts.special}
         self.max_tokens = facts.positions - (len(self.prompt) - 1)
+        self._backend = facts.backend
         self._codec: _Codec
         self.window, self.overhead = facts.positions, 0  # the template's share of each source
         if facts.backend and facts.template:
@@ -204,6 +205,12 @@ class Tokenizer:
             positions=min(getattr(config, "max_position_embeddings", WINDOW), WINDOW),
             template=asdict(template),
         )
+
+    def vocabulary(self) -> list[str]:
+        """Return every token. That needs no import of transformers if the tokenizer is in Rust."""
+        if self._backend is None:
+            return list(self.raw.get_vocab())
+        return list(tokenizers.Tokenizer.from_str(self._backend).get_vocab())
 
     @cached_property
     def frame(self) -> int:

@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 class ChunkedTranslation:
     """Gives the engine the files' segments a chunk at a time, and keeps each finished chunk.
 
-    A kill loses at most one chunk. The first is small, so that a job soon has something to show,
-    and they grow to `largest_chunk` characters, so that batches are full.
+    A kill loses at most one chunk. Chunks have `largest_chunk` characters, so that batches are
+    full. A folder's start smaller, so that its first files are soon written.
     """
 
     def __init__(self, engine: Engine, checkpoint: Checkpoint, largest_chunk: int) -> None:
@@ -38,13 +38,14 @@ class ChunkedTranslation:
             log.info("Going on from an unfinished run, which translated %d segment(s).", resumed)
         done = 0
         with progress("in all", len(needs_note), "segments") as bar:
-            for chunk in ([], *self._chunks(list(needs_note))):
+            for chunk in ([], *self._chunks(list(needs_note), is_folder=len(tasks) > 1)):
                 self._translate({segment: needs_note[segment] for segment in chunk})
                 done += len(chunk)
                 bar.update(len(chunk))
                 if done < len(needs_note):
                     self.save()
                 while waiting and waiting[0][1] <= done:
+                    bar.clear()  # so that the file's warnings start on a line of their own
                     yield waiting.popleft()[0]
 
     def write(self, task: FileTask) -> Filled:
@@ -68,8 +69,9 @@ class ChunkedTranslation:
             note = self._engine.note(segment, outcome) if needs_note[segment] else ""
             self._translated[segment] = self._unsaved[segment] = Translated(outcome, note)
 
-    def _chunks(self, segments: Sequence[Segment]) -> Iterator[Sequence[Segment]]:
-        start, size, limit = 0, 0, min(FIRST_CHUNK, self._largest_chunk)
+    def _chunks(self, segments: Sequence[Segment], is_folder: bool) -> Iterator[Sequence[Segment]]:
+        start, size = 0, 0
+        limit = min(FIRST_CHUNK, self._largest_chunk) if is_folder else self._largest_chunk
         for end, segment in enumerate(segments, 1):
             size += len(segment.text)
             if size >= limit or end == len(segments):

@@ -14,7 +14,7 @@ from knnmt_exp.engine.audit import DoubtfulPair, doubtful_pairs
 from knnmt_exp.formats.pair import Pair
 from knnmt_exp.language.rules import LanguagePair
 
-MAX_WARNED = 10  # pairs; result.json has them all
+MAX_WARNED = 5  # pairs; result.json has them all
 log = logging.getLogger(__name__)
 
 
@@ -43,7 +43,7 @@ class AuditStep(Step[list[DoubtfulPair]]):
 def report_doubtful(
     name: str, pairs: Sequence[Pair], doubtful: Sequence[DoubtfulPair]
 ) -> list[str]:
-    """Warn of the first few doubtful pairs, and return a sentence about each of them."""
+    """Warn of the first few doubtful pairs, and return a sentence about each."""
     sentences = [
         f"Pair {number} of {name} (“{shorten(pairs[number - 1].source, 60, placeholder='…')}”) "
         f"is doubtful: {reason}."
