@@ -4,12 +4,14 @@ import string
 from decimal import Decimal
 
 import pytest
+from babel.localedata import locale_identifiers
 from babel.numbers import format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knnmt_exp.language.numbers import Comparison
 from knnmt_exp.language.plurals import plural_forms
-from knnmt_exp.language.rules import rules_for
+from knnmt_exp.language.rules import LanguagePair, rules_for
 from tests.scripted import outcome
 
 SOURCES = (
@@ -228,6 +230,8 @@ def test_a_changed_number_is_caught_in_every_language(language):
         ("de", "It starts at 3:30 PM.", "Es beginnt um 3:30 PM.", "Es beginnt um 15:30."),
         ("de", "It ends at 12 am.", "Es endet um 12 Uhr.", "Es endet um 0 Uhr."),
         ("de", "It is due on 12/25/2025.", "Fällig am 12/25/2025.", "Fällig am 25.12.2025."),
+        ("de", "It ends on 1/31/25.", "Es endet am 1/31/25.", "Es endet am 31.01.25."),
+        ("de", "Use .5 mg daily.", "Nimm täglich .5 mg.", "Nimm täglich 0,5 mg."),
         ("hi", "The file is ready.", "फ़ाइल तैयार है", "फ़ाइल तैयार है।"),
         ("zh", "Name:", "名称", "名称："),
         ("ar", "Is it ready?", "هل هو جاهز.", "هل هو جاهز؟"),
@@ -263,6 +267,18 @@ def test_a_draft_is_written_in_the_form_of_its_locale(tgt, source, draft, expect
         ("de", "en", "Es wiegt 1.250,5 kg.", "It weighs 1,250.5 kg."),
         ("de", "en", "deutsche Fassung", "German version"),
         ("th", "en", "ไฟล์พร้อมแล้ว", "The file is ready."),
+        ("en", "fr", "Walk 2 miles.", "Marchez 2 milles."),
+        ("en", "fr", "It opens at 12 pm.", "Il ouvre à midi."),
+        ("en", "de", "Open from 9 to 11 pm.", "Von 21 bis 23 Uhr offen."),
+        ("en", "de", "Open from 9 to 5 pm.", "Von 9 bis 17 Uhr offen."),
+        ("en", "de", "Valid until 12/31 only", "Nur bis 31.12. gültig"),
+        ("en", "de", "It has 10k users.", "Es hat 10.000 Nutzer."),
+        ("en", "de", "It has 2.5 billion users.", "Es hat 2,5 Mrd. Nutzer."),
+        ("en", "de", "Wait 30 seconds or 2 days.", "Warte 30 Sek. oder 2 Tage."),
+        ("en", "de", "Order number", "Bestell-Nr."),
+        ("en", "ja", "It costs 15,000 yen.", "1万5000円です。"),
+        ("en", "ar", "It has 2 files.", "يحتوي على ملفين."),
+        ("de", "en", "Es hat 2 Mio. Nutzer.", "It has 2 million users."),
         ("en", "qaa", "It weighs 1,250.5 kg!", "ta fenu 1.250,5 kg"),  # an unknown language
     ],
 )
@@ -276,6 +292,16 @@ def test_other_right_ways_to_say_it_pass_too(src, tgt, source, draft):
         ("It closes at 9 pm.", "Es schließt um 9 Uhr morgens.", "number"),
         ("It opens at 9 am.", "Es öffnet um 21 Uhr.", "number"),
         ("Take 2 tablets.", "Nehmen Sie drei Tabletten.", "number"),
+        ("Open from 9 to 5 pm.", "Von 21 bis 17 Uhr offen.", "number"),
+        ("It opens at 9 am.", "Es öffnet um 9 Uhr abends.", "number"),
+        ("It has 2 billion users.", "Es hat 2 Billionen Nutzer.", "number"),
+        ("It has 2 million users.", "Es hat 2 Nutzer.", "number"),
+        ("It ends on 12/31/2025.", "Es endet am 12./31/2025.", "number"),
+        ("It ends on 03/04/2025.", "Es endet am 3. April 2025.", "number"),
+        ("It is 6 feet tall.", "Es ist 6 Meter hoch.", "unit"),
+        ("Wait 30 seconds.", "Warte 30 Minuten.", "unit"),
+        ("Pay 20 USD.", "Zahle 20 EUR.", "unit"),
+        ("Mix 5 mg and 10 ml.", "Mische 10 mg und 5 ml.", "unit"),
         ("Take 2 g.", "Nehmen Sie 2 Milligramm.", "unit"),
         ("It is 3 inches long.", "Es ist 3 cm lang.", "unit"),
         ("The green door is locked at night.", "La porte verte est fermée la nuit.", "French"),
@@ -303,3 +329,11 @@ def test_each_plural_category_has_a_number_that_it_covers():
     assert plural_forms("ro") == {"one": 1, "few": 7, "other": 20}
     assert plural_forms("ru") == {"one": 1, "few": 22, "many": 7, "other": None}
     assert (plural_forms("ja"), plural_forms("qaa"), plural_forms("rw")) == ({"other": 7}, {}, {})
+
+
+@pytest.mark.parametrize(
+    "language", sorted({code.partition("_")[0] for code in locale_identifiers()})[::12]
+)
+def test_a_faithful_copy_of_the_numbers_is_no_fault_in_any_language(language):
+    languages, text = LanguagePair.of("en", language), "Take 25 mille, 3 kg and 12 of 40%."
+    assert Comparison(text, text, languages).differences() == (False, False)

@@ -5,9 +5,11 @@ import time
 import pytest
 
 from knnmt_exp.engine.audit import doubtful_pairs
+from knnmt_exp.engine.matching import Matcher
 from knnmt_exp.engine.provenance import note_on
 from knnmt_exp.formats.pair import Pair, Segment
 from knnmt_exp.language.rules import LanguagePair
+from knnmt_exp.memory.history import Stored
 from knnmt_exp.nmt.tokenizer import UNKNOWN
 from tests.scripted import german, outcome, translator
 
@@ -107,3 +109,50 @@ def test_a_draft_keeps_a_liberty_that_the_memory_s_translators_take():
     with_stops = [(f"Cannot read the file {n}", f"Datei {n} ist unlesbar.") for n in range(3)]
     assert outcome(source, lambda _: draft, with_stops).text == draft
     assert outcome(source, lambda _: draft).text == draft[:-1]
+
+
+@pytest.mark.parametrize(
+    ("source", "stored", "expected"),
+    [
+        ("Number:", ("Number", "Nr."), ("Nr.:", "memory", "")),
+        ("Open %s", ("Open {0}", "Vers l''{0}"), ("Vers l'%s", "memory", "")),
+        ("IT", ("It", "Es"), ("ti", "model", "")),
+    ],
+)
+def test_an_adapted_match_is_not_damaged(source, stored, expected):
+    assert outcome(source, pairs=[stored]) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "stored", "reason"),
+    [
+        ("WHO", ("Who", "Wer"), "acronym"),
+        ("Size 8 x 11 in", ("Size 8 x 11 in", "Größe 203 x 279 mm"), "unit"),
+    ],
+)
+def test_a_match_that_may_well_be_right_is_used_and_flagged(source, stored, reason):
+    _, origin, problem = outcome(source, pairs=[stored])
+    assert origin == "memory" and reason in problem
+
+
+@pytest.mark.parametrize(
+    ("translation", "is_used"),
+    [
+        ("{n, plural, =0 {Nichts} one {Woche} other {# Wochen}}", True),
+        ("{n, plural, one {Woche} other {# Wochen}", False),
+    ],
+)
+def test_a_stored_icu_message_has_its_own_branches_but_must_be_well_formed(translation, is_used):
+    source = "{n, plural, =1 {week} other {# weeks}}"
+    assert (
+        outcome(source, pairs=[(source, translation)]) == (translation, "memory", "")
+    ) == is_used
+
+
+def test_a_later_correction_beats_an_older_pair_with_other_codes():
+    stored = [
+        Stored(0, 0, 0, Pair("&Greet %s", "&Alt %s")),
+        Stored(1, 1, 0, Pair("Greet [X6X]", "Grüße [X6X]")),
+    ]
+    matcher = Matcher(lambda _: stored, lambda _: False, LanguagePair.of("en", "de"))
+    assert matcher.best(Segment("&Greet %s")).text == "&Grüße %s"

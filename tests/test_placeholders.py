@@ -31,6 +31,7 @@ def test_marks_avoid_those_in_the_text_and_must_each_come_back_once():
     [
         *("%,d", "%1$,d", "%1$tY", ":days", "dd/MM/yyyy", "yyyy-MM-dd'T'HH:mm", "EEE, MMM d, yyyy"),
         *("👩‍💻", "👨‍👩‍👧", "\u2068", "&brandName;", "&lt;"),
+        *("<%= name %>", "$(name)", "[url=a.org/file]", "QUJD" * 18 + "x9"),
     ],
 )
 def test_a_protected_part_survives_a_model_that_damages_it(part):
@@ -176,3 +177,29 @@ def test_a_stored_translation_becomes_a_valid_pattern(stored):
 def test_a_message_that_cannot_be_kept_is_left_untranslated(source):
     text, origin, problem = outcome(source)
     assert (text, origin) == (source, "untranslated") and "syntax" in problem
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        '<a title="a > b" href="x">{}</a>',
+        "<p>{} <?php echo $a->b; ?></p>",
+        '<div class="notranslate"><div>keep</div> it too</div> {}',
+        '<code class="x">delete it</code> {}',
+        "<input disabled> {} <my-tag is-big></my-tag>",
+    ],
+)
+def test_any_tag_stays_in_html(frame):
+    result = outcome(Segment(frame.format("save file"), dialect=HTML))
+    assert result.text == frame.format("sichere Datei")
+
+
+@pytest.mark.parametrize("frame", ["_{}_", "__{}__", "[b]{}[/b]", "&lt;b&gt;{}&lt;/b&gt;"])
+def test_the_words_inside_light_markup_are_translated(frame):
+    text = outcome(f"files {frame.format('save file')} files").text
+    assert text == f"Dateien {frame.format('sichere Datei')} Dateien"
+
+
+def test_a_branch_without_its_number_does_not_serve_a_form_that_covers_21():
+    message = "{n, plural, one {a file in {dir}} other {# files in {dir}}}"
+    assert "one {# Dateien ni {dir}}" in outcome(message, tgt="ru").text

@@ -79,3 +79,13 @@ def test_a_capitalised_term_matches_only_itself(term, source, applies):
 def test_terms_are_found_in_other_scripts(src, tgt, term, source, right, wrong):
     assert problem_of(source, right, [term], src=src, tgt=tgt) == ""
     assert "lacks the glossary's" in problem_of(source, wrong, [term], src=src, tgt=tgt)
+
+
+def test_a_short_forbidden_word_is_not_found_in_a_longer_one():
+    assert problem_of("Browse now", "Jetzt durchsuchen", [("", "du", True)]) == ""
+    assert problem_of("You browse", "Suchst du", [("", "du", True)])
+
+
+def test_a_name_of_several_words_stays_in_the_plural():
+    result = outcome("save Smart Folders", terms=[("Smart Folder", "Smart Folder")])
+    assert result == ("sichere Smart Folders", "model", "")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from knnmt_exp.engine.checks import Checker, with_percent_last
 from knnmt_exp.engine.entities import Entities
+from knnmt_exp.engine.icu import general_forms
 from knnmt_exp.engine.issues import Issue, Severity, worst
 from knnmt_exp.engine.vocabulary import Vocabulary
 from knnmt_exp.formats.pair import Pair
@@ -40,7 +41,8 @@ def doubtful_pairs(pairs: Sequence[Pair], languages: LanguagePair) -> list[Doubt
 
 
 def _issues(pair: Pair, checker: Checker) -> Iterator[Issue]:
-    source, target = with_percent_last(Entities(pair.source).text, Entities(pair.target).text)
+    source, target = general_forms(Entities(pair.source).text, Entities(pair.target).text)
+    source, target = with_percent_last(source, target)
     if pair.plural is None:  # a plural form may leave out its number
         if not same_arguments(source, target):
             yield Issue(Severity.FAULT, "placeholder", "its placeholders differ")

@@ -60,12 +60,15 @@ class Checker:
         if not _DIGIT.search(source + translation):
             return
         texts = [_without_arguments(text) for text in with_percent_last(source, translation)]
-        is_lost, is_added = Comparison(texts[0], texts[1], self.languages).differences()
+        comparison = Comparison(texts[0], texts[1], self.languages)
+        is_lost, is_added = comparison.differences()
         if is_lost and is_added:
             yield Issue(Severity.FAULT, "number", "a number changed")
         elif is_lost or is_added:
             message = "a number is missing" if is_lost else "a number was added"
             yield Issue(Severity.FAULT, "count_of_numbers", message)
+        if comparison.has_changed_unit():
+            yield Issue(Severity.FAULT, "unit", "a unit changed")
         if date := ambiguous_date(texts[0], self.languages.source):
             mend = "name a region in data.src, as in en-US or en-GB"
             yield Issue(Severity.REMARK, "date", f"{date} was read month first ({mend})")
@@ -73,9 +76,9 @@ class Checker:
     def _unit_and_sign_issues(self, source: str, translation: str) -> Iterator[Issue]:
         source_rules, target_rules = self.languages
         source, translation = (PLACEHOLDER.sub("0", text) for text in (source, translation))
-        if lost_units(source, translation, target_rules):
+        if lost_units(source, source_rules, translation, target_rules):
             yield Issue(Severity.FAULT, "unit", "a unit changed")
-        for unit in lost_units(translation, source, source_rules):
+        for unit in lost_units(translation, target_rules, source, source_rules):
             yield Issue(Severity.FAULT, "unit", f"the source lacks the unit {unit}")
         for sign in _signs(NUMERAL.sub("", source)) - _signs(translation):
             kind = unicodedata.category(sign)

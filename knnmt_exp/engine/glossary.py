@@ -70,15 +70,15 @@ class Glossary:
                 allowed = [entry for entry in entries if not entry.is_forbidden]
                 is_name = bool(allowed) and allowed[0].target == allowed[0].source
                 # "Apples" is not the name Apple, though "APIs" is the plural of API.
-                if entries and not (is_name and base != last and base.istitle() and is_plural):
+                if entries and not (is_name and base != last and base.istitle() and not first):
                     targets = tuple(entry.target for entry in allowed)
                     forbidden = tuple(
                         entry.target for entry in entries if entry.target not in targets
                     )
                     preferred = targets[0] if targets else ""
                     plural = is_plural and self._languages.target.regular_plural(preferred)
-                    needs_plural = is_plural and bool(preferred) and not plural
-                    form = plural or preferred
+                    needs_plural = is_plural and bool(preferred) and not (plural or is_name)
+                    form = text[start:end] if is_name and base[0].isupper() else plural or preferred
                     yield Term(start, end, targets, forbidden, form, needs_plural, is_name)
 
     def _dictionary_forms(self, word: str) -> Iterator[tuple[str, bool]]:
@@ -105,14 +105,14 @@ class Glossary:
         for word in (*self._always_forbidden, *(w for term in terms for w in term.forbidden)):
             # An allowed term may contain a forbidden one, as "Benutzer" contains "Nutzer".
             longer = [target for target in allowed if _folded(word).strip() in _folded(target)]
-            if regex.search(self._pattern(word), self._without(longer, text)):
+            if regex.search(self._pattern(word, in_compounds=False), self._without(longer, text)):
                 yield Issue(Severity.TERM, "glossary", f"it has the forbidden term “{word}”")
         for term in (term for term in terms if term.targets):
             has_hint, has_singular = (
                 regex.search(rf"{regex.escape(form)}\b", translation, regex.I)
                 for form in (term.hint, term.form)
             )
-            lacks_plural = is_draft and term.needs_plural and not term.is_name
+            lacks_plural = is_draft and term.needs_plural
             if not self._has(term, translation, text) or (lacks_plural and has_hint):
                 lacked = term.targets[0]
                 yield Issue(Severity.TERM, "glossary", f"it lacks the glossary's “{lacked}”")
@@ -131,10 +131,11 @@ class Glossary:
     def _without(self, terms: list[str], folded: str) -> str:
         return regex.sub("|".join(map(self._pattern, terms)), " ", folded) if terms else folded
 
-    def _pattern(self, term: str) -> str:
+    def _pattern(self, term: str, in_compounds: bool = True) -> str:
         """Return a pattern that finds the term in folded text, inflected or in a compound.
 
-        A short word must start a word: "Tag" is not in "Montage". And a compound has a word
+        A short word must start a word: "Tag" is not in "Montage". Without `in_compounds`
+        it must be the whole word, since "du" is not in "durch". And a compound has a word
         before the term, not just a prefix: "Nutzer" is in "Endnutzer" and not in "Benutzer".
         """
         words = []
@@ -143,9 +144,9 @@ class Glossary:
                 stem = word if self._languages.target.joins_words or len(word) < 4 else word[:-1]
                 words.append(rf"{stem}\w*")
             elif len(word) < MIN_STEM:
-                words.append(rf"\b{word}\w*")
+                words.append(rf"\b{word}\w*" if in_compounds else rf"\b{word}s?\b")
             else:
-                stem = regex.sub(r"(?<=....)(?:e[nrs]?|[aiyo]|[аеиоыья]и?|[αηο]σ?)$", "", word)
+                stem = regex.sub(r"(?<=....)(?:e[nrs]?|[aiyo]|ая|[аеиоыья]и?|[αηο]σ?)$", "", word)
                 words.append(rf"(?<!\b\p{{Cased}}{{1,2}})(?:{word}\w*|{stem}\w{{0,3}}\b)")
         return " +".join(words) or "(?!)"
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,17 +46,50 @@ def translated(message: str, translate: Translate, languages: LanguagePair) -> s
 
     Raises SyntaxError if it is not a message that we know.
     """
+    return _Writer(translate, languages, "''" in message).message(_parse(message))
+
+
+def general_forms(source: str, translation: str) -> tuple[str, str]:
+    """Return a pair with only the `other` branch of each choice, if its source is an ICU message.
+
+    So it can be checked as plain text is, though each language has its own branches. A malformed
+    translation comes back as a stray argument, which no check lets pass.
+    """
+    if is_message(source):
+        with suppress(SyntaxError):
+            source = _general_form(_parse(source))
+            try:
+                translation = _general_form(_parse(translation))
+            except SyntaxError:
+                translation = "{malformed}"
+    return source, translation
+
+
+def _general_form(message: _Message) -> str:
+    pieces = []
+    for part in message:
+        if not isinstance(part, _Argument):
+            pieces.append(COUNT if part["type"] == "hash" else part["text"])
+        elif part.branches:
+            general = max(reversed(part.branches), key=lambda branch: branch.selector == "other")
+            pieces.append(_general_form(general.message))
+        else:
+            pieces.append(part.head.partition(",")[0].strip() + "}")
+    return "".join(pieces)
+
+
+def _parse(message: str) -> _Message:
     tokens: list[Token] = []
     try:
         Parser({"require_other": False}).parse(message, tokens)
         if "".join(token["text"] for token in tokens) != message:
             raise SyntaxError("its braces do not match")
-        return _Writer(translate, languages, "''" in message).message(_parsed(iter(tokens)))
+        return _read_message(iter(tokens))
     except RecursionError:
         raise SyntaxError("it nests too deep") from None
 
 
-def _parsed(tokens: Iterator[Token]) -> _Message:
+def _read_message(tokens: Iterator[Token]) -> _Message:
     """Read a message up to its closing brace."""
     message: _Message = []
     for token in tokens:
@@ -64,11 +98,11 @@ def _parsed(tokens: Iterator[Token]) -> _Message:
         elif token["text"] == "}":
             break
         else:
-            message.append(_parsed_argument(tokens))
+            message.append(_read_argument(tokens))
     return message
 
 
-def _parsed_argument(tokens: Iterator[Token]) -> _Argument:
+def _read_argument(tokens: Iterator[Token]) -> _Argument:
     head, kind, branches, lead, selector, space = "{", "", [], "", "", ""
     for token in tokens:
         role, text = token["type"], token["text"]
@@ -80,7 +114,7 @@ def _parsed_argument(tokens: Iterator[Token]) -> _Argument:
         if role == "selector":
             lead, selector = space, text
         elif role == "syntax" and text == "{":
-            branches.append(_Branch(lead, selector, space, _parsed(tokens)))
+            branches.append(_Branch(lead, selector, space, _read_message(tokens)))
         else:
             head += space + text
             kind = text if role == "type" else kind
@@ -148,7 +182,16 @@ class _Writer:
         """Return whether `one` leaves out its number, though the category also covers 21."""
         locale = self.languages.target.locale
         covers_more = locale is not None and "one" in map(locale.plural_form, (2, 21, 101))
-        return covers_more and len(one.message) == 1 < len(other.message)
+        return covers_more and _shows_count(other.message) and not _shows_count(one.message)
+
+
+def _shows_count(message: _Message) -> bool:
+    return any(
+        any(_shows_count(branch.message) for branch in part.branches) or part.kind == "number"
+        if isinstance(part, _Argument)
+        else part["type"] == "hash"
+        for part in message
+    )
 
 
 def _sample_count(selector: str, forms: dict[str, int | None]) -> int | None:

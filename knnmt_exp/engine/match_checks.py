@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from knnmt_exp.engine.checks import Checker
 from knnmt_exp.engine.entities import Entities
 from knnmt_exp.engine.glossary import Glossary
+from knnmt_exp.engine.icu import general_forms
 from knnmt_exp.engine.issues import Issue, Severity, worst
 from knnmt_exp.engine.matching import Match
 from knnmt_exp.formats.pair import Segment
@@ -32,13 +33,19 @@ def is_unusable(match: Match, issue: Issue) -> bool:
 def _issues(
     segment: Segment, match: Match, checker: Checker, glossary: Glossary
 ) -> Iterator[Issue]:
-    source, text, slot = Entities(segment.text).text, Entities(match.text).text, match.pair.plural
+    source, text = general_forms(Entities(segment.text).text, Entities(match.text).text)
+    slot = match.pair.plural
     issues = [
         issue
         for issue in checker.issues(source, text)
         if not (slot is not None and issue.code in _FREE_IN_PLURALS) and not is_strftime(source)
     ]
-    yield from sorted(issues, key=lambda issue: issue.code not in MISALIGNED)
+    # A number that changes with its unit has been converted, which a translator may do.
+    yield from sorted(
+        issues, key=lambda issue: (issue.code != "unit", issue.code not in MISALIGNED)
+    )
+    if match.may_be_acronym:
+        yield Issue(Severity.REMARK, "capitals", "it was matched as a word, and may be an acronym")
     yield glossary.issue_with(glossary.terms_in(source), text, is_draft=False)
     if match.has_rivals:
         message = "the memory has several translations, for other contexts"

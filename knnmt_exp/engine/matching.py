@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 import regex
 
 from knnmt_exp.engine.entities import Entities
+from knnmt_exp.engine.icu import general_forms
 from knnmt_exp.engine.labels import Accelerator, is_in_capitals, split_accelerator, without_marker
 from knnmt_exp.engine.layout import rewrapped
 from knnmt_exp.engine.repairs import with_ending
@@ -19,6 +21,8 @@ from knnmt_exp.placeholders.grammar import PLACEHOLDER, STAND_IN, outside
 
 _LINE_BREAK = regex.compile(r"(?<![ \t])[ \t]*+\r?\n\s*+")
 _MARKUP = regex.compile(r"⟦|</|<(?:br|hr|p|li)>|.*(?:=|/>$)", regex.S)
+_JAVA_ARGUMENT = regex.compile(r"\{\d")
+MAX_ACRONYM = 3  # letters; a word of two in capitals is always taken for one
 _ANY = ...  # in a key, for any context or any plural slot
 
 
@@ -28,6 +32,7 @@ class Match(NamedTuple):
     text: str
     pair: Pair
     was_added: bool  # after its store was built
+    may_be_acronym: bool  # as WHO is, which matched "Who"
     has_rivals: bool = False  # other contexts have other translations, and none is the segment's
 
 
@@ -45,10 +50,10 @@ class _Source:
 class _Candidates:
     """The matches for one source. The best for each context and plural slot is kept ready."""
 
-    _best: dict[Hashable, tuple[tuple[bool, ...], Match]] = field(default_factory=dict)
+    _best: dict[Hashable, tuple[tuple[int, ...], Match]] = field(default_factory=dict)
     _wordings: set[str] = field(default_factory=set)
 
-    def add(self, match: Match, likeness: tuple[bool, ...], only_for_its_slot: bool) -> None:
+    def add(self, match: Match, likeness: tuple[int, ...], only_for_its_slot: bool) -> None:
         """Take a match that is newer than those before it."""
         rank, pair = (*likeness, not match.pair.context), match.pair
         self._wordings.add(match.text)
@@ -86,25 +91,37 @@ class Matcher:
 
     def _candidates_for(self, text: str) -> _Candidates:
         candidates, stored = _Candidates(), self._lookup(text)
-        wanted = self._parsed(text) if stored else None
-        for entry in stored:
-            assert wanted is not None
-            for source, target in _spellings_of(entry.pair):
-                given = self._parsed(source)
-                in_capitals = given.words != wanted.words and self._is_capitals_of(wanted, given)
-                # A plural form may leave out its number, as "one file" does.
-                fits = same_arguments(source, target)
-                if (given.words == wanted.words or in_capitals) and (
-                    fits or entry.pair.plural is not None
-                ):
-                    if in_capitals:
-                        target = outside(target, self._languages.target.upper)
-                    if adapted := self._adapted(target, given, wanted):
-                        likeness = not in_capitals, normalised(source) == normalised(text)
-                        match = Match(adapted, entry.pair, entry.edition > 0)
-                        candidates.add(match, likeness, only_for_its_slot=not fits)
-                    break
+        if not stored:
+            return candidates
+        wanted = self._parsed(text)
+        # A later addition beats an earlier pair whose source differs only in its codes.
+        editions = groupby(stored, lambda entry: entry.edition)
+        for age, (_, entries) in enumerate(editions):
+            for entry in entries:
+                self._consider(entry, age, wanted, candidates)
         return candidates
+
+    def _consider(self, entry: Stored, age: int, wanted: _Source, candidates: _Candidates) -> None:
+        """Add the pair to the candidates, in the first of its spellings that matches."""
+        for source, target in _spellings_of(entry.pair):
+            given = self._parsed(source)
+            in_capitals = given.words != wanted.words and self._is_capitals_of(wanted, given)
+            fits = same_arguments(*general_forms(source, target))
+            # A plural form may leave out its number, as "one file" does.
+            if (given.words == wanted.words or in_capitals) and (
+                fits or entry.pair.plural is not None
+            ):
+                if in_capitals:
+                    target = outside(target, self._languages.target.upper)
+                if adapted := self._adapted(target, given, wanted):
+                    is_short = in_capitals and len("".join(wanted.words)) <= MAX_ACRONYM
+                    match = Match(adapted, entry.pair, entry.edition > 0, is_short)
+                    ending_of = self._languages.source.ending_of
+                    same_ending = ending_of(source) == ending_of(wanted.text)
+                    same_text = normalised(source) == normalised(wanted.text)
+                    likeness = not in_capitals, same_ending, age, same_text
+                    candidates.add(match, likeness, only_for_its_slot=not fits)
+                return
 
     def _parsed(self, text: str) -> _Source:
         rules = self._languages.source
@@ -116,7 +133,8 @@ class Matcher:
 
     def _is_capitals_of(self, wanted: _Source, given: _Source) -> bool:
         capitals = tuple(map(self._languages.source.upper, given.words))
-        return is_in_capitals(wanted.text) and capitals == wanted.words
+        is_word = len("".join(wanted.words)) >= MAX_ACRONYM
+        return is_word and is_in_capitals(wanted.text) and capitals == wanted.words
 
     def _adapted(self, target: str, given: _Source, wanted: _Source) -> str:
         """Return the translation of `given` with what `wanted` has instead. Empty if it cannot."""
@@ -126,11 +144,16 @@ class Matcher:
             target := _recoded(target, given.codes, wanted.codes)
         ):
             return ""
+        if _JAVA_ARGUMENT.search(given.text) and not _JAVA_ARGUMENT.search(wanted.text):
+            target = target.replace("''", "'")
         source_rules, target_rules = self._languages
         if source_rules.split_ending(given.text)[1] != source_rules.split_ending(wanted.text)[1]:
             if target_rules.ending_of(target) in ("colon", "ellipsis"):
                 target = target_rules.split_ending(target)[0]
-            target = with_ending(wanted.text, target, self._languages)
+            # The stop of a translation whose source has none belongs to an abbreviation.
+            is_short_form = target.endswith(".") and not source_rules.ending_of(given.text)
+            guard = "\0" if is_short_form else ""
+            target = with_ending(wanted.text, target + guard, self._languages).replace("\0", "")
         if given.accelerator != wanted.accelerator and wanted.accelerator:
             target = wanted.accelerator.put_in(target, target_rules)
         if _LINE_BREAK.findall(given.text) != _LINE_BREAK.findall(wanted.text):

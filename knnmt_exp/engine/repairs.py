@@ -16,6 +16,10 @@ from knnmt_exp.placeholders.masking import replaced
 Liberty = Literal["small first letter", "capital first letter", "added stop", "dropped stop"]
 MAX_LABEL_WORDS = 3  # a label never gains a stop
 _LINK_GAP = regex.compile(r"\] ++(?|(?=\(((?:[^()]|\([^()]*+\))*+)\))|(?=\[([^\[\]]*+)\]))")
+# A stop after initials, an ordinal, or a few letters with no vowel, as in "Nr." and "шт."
+_ABBREVIATION = regex.compile(
+    r"(?r)(?:\.\s?\w{1,2}|\d|\b(?:\p{Lu}?[b-df-hj-np-tv-xzбвгджзк-нпрстфхцчшщ]{1,3}|usw|etc))\.\Z"
+)
 _TAG = regex.compile(r"<[^<>]*+>")
 _CLOSED_SENTENCE = regex.compile(r"(?r)[\p{Sentence_Terminal}:…]\s?[\p{Pe}\p{Pf}\p{Pi}\"']++\Z")
 _NO_BREAK = regex.compile(r"(?<=(\w{0,40}[^\w\s]?))([\u00a0\u202f\u2007])(?=([^\w\s]?\w{0,40}))")
@@ -123,9 +127,9 @@ def _needs_other_ending(
 ) -> bool:
     source, target = languages
     if not wanted:  # the source may be a sentence of a language that has no full stop
-        is_abbreviation = regex.search(r"(?r)(?:\.\s?\w{1,2}|\d)\.\Z", translation) or translation[
-            :-1
-        ] in cldr.names_in(target)
+        is_abbreviation = _ABBREVIATION.search(translation) or translation[:-1] in cldr.names_in(
+            target
+        )
         return given != "stop" or (bool(source.mark("stop")) and not is_abbreviation)
     if {wanted, given} == {"stop", "exclamation"} or not target.mark(wanted):
         return False

@@ -1,5 +1,6 @@
 """Translation that is fit for a file: exact matches first, and nothing lost on the way."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,10 @@ from knnmt_exp.engine.matching import Matcher
 from knnmt_exp.formats.pair import Origin, Outcome, Segment
 from knnmt_exp.placeholders.dialects import HTML, JAVA, same_arguments
 from knnmt_exp.placeholders.grammar import has_words
-from knnmt_exp.placeholders.masking import LostMarkError
+from knnmt_exp.placeholders.masking import LostMarkError, Masks
+
+# Markdown's _several words_, whose underscores would read as an accelerator and an identifier.
+_EMPHASIS = re.compile(r"(?<!\w)(__?)([^\W_][^_\n ]*+ [^_\n]{0,200}?[^\W_])\1(?!\w)")
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,9 @@ class _Pass:
     def _prose(self, source: str, sample_count: int | None) -> str:
         entities, before = Entities(source), len(self.pieces)
         draft = partial(self._drafted, sample_count=sample_count)
-        text = Layout(self.drafter.languages, self._stored, draft).translated(entities.text)
+        masks = Masks(entities.text)
+        shown = _EMPHASIS.sub(lambda m: masks.hide(m[1]) + m[2] + masks.hide(m[1]), entities.text)
+        text = masks.restore(Layout(self.drafter.languages, self._stored, draft).translated(shown))
         pieces = self.pieces[before:]
         if any(piece.origin == "model" for piece in pieces):
             text = self.drafter.typography.with_names(entities.text, text)

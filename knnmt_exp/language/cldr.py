@@ -26,15 +26,14 @@ def separators(rules: Rules) -> tuple[str, str]:
 
 @lru_cache(maxsize=64)
 def multipliers(rules: Rules) -> tuple[tuple[str, int], ...]:
-    """Return the start of each word such as "million", in lower case, with its value."""
+    """Return each word such as "million", in lower case, with its value. The longest come first."""
     words = set()
     for forms in rules.locale.compact_decimal_formats.values() if rules.locale else ():
         for size, pattern in (item for form in forms.values() for item in form.items()):
-            if word := pattern.pattern.partition(";")[0].rpartition("0")[2].strip("'. \u00a0"):
-                factor = int(size) // 10 ** (pattern.pattern.partition(";")[0].count("0") - 1)
-                if len(word) > 2 or not word.isascii():
-                    words.add((word.casefold(), factor))
-    return tuple(sorted(words))
+            digits, _, word = pattern.pattern.partition(";")[0].rpartition("0")
+            if word != pattern.pattern and (word := word.replace("'", "").strip(". \u00a0")):
+                words.add((word.casefold(), int(size) // 10 ** digits.count("0")))
+    return tuple(sorted(words, key=lambda item: (-len(item[0]), item)))
 
 
 def has_24_hours(rules: Rules) -> bool:
@@ -64,6 +63,13 @@ def _day_periods(rules: Rules, kinds: tuple[str, ...]) -> set[str]:
 def afternoon_words(rules: Rules) -> regex.Pattern[str]:
     """Return a pattern for the words that may put an hour after noon, such as "abends"."""
     return _any_word(_day_periods(rules, _AFTERNOON) | {"pm", "p.m"}, rules)
+
+
+@lru_cache(maxsize=64)
+def words_for_hour(hour: int, rules: Rules) -> regex.Pattern[str]:
+    """Return a pattern for the names of noon or of midnight, if the hour is one of them."""
+    kind = {0: "midnight", 12: "noon"}.get(hour)
+    return _any_word(_day_periods(rules, (kind,)) if kind else set(), rules)
 
 
 @lru_cache(maxsize=64)
@@ -97,8 +103,13 @@ def _period_leads(time_format: Any) -> bool:
 @lru_cache(maxsize=64)
 def date_order(rules: Rules) -> str:
     """Return the order of a numeric date's fields, such as `dmy`. Empty if it is unknown."""
-    pattern = rules.locale.date_formats["short"].pattern if rules.locale else ""
-    return "".join(dict.fromkeys(re.findall("[dmy]", re.sub("'.*?'", "", pattern).lower())))
+    fields = re.findall("[dmy]", re.sub("'.*?'", "", date_pattern(rules)).lower())
+    return "".join(dict.fromkeys(fields))
+
+
+def date_pattern(rules: Rules) -> str:
+    """Return the pattern of a short numeric date, such as `dd.MM.yy`. Empty if it is unknown."""
+    return rules.locale.date_formats["short"].pattern if rules.locale else ""
 
 
 @lru_cache(maxsize=1_024)
@@ -128,10 +139,15 @@ def _speller(language: str) -> Any:
 @lru_cache(maxsize=1_024)
 def words_for_unit(unit: str, rules: Rules) -> regex.Pattern[str]:
     """Return a pattern for the names and symbols of a CLDR unit, such as `mass-milligram`."""
+    return _any_word(unit_names(unit, rules), rules)
+
+
+def unit_names(unit: str, rules: Rules) -> set[str]:
+    """Return a CLDR unit's names and symbols, in every width and plural form."""
     # Babel's public functions give one form at a time, and fall back to English.
     lengths = rules.locale._data["unit_patterns"].get(unit, {}) if rules.locale else {}
     forms = (form for patterns in lengths.values() for form in patterns.values())
-    return _any_word({form.replace("{0}", "").strip() for form in forms}, rules)
+    return {" ".join(form.replace("{0}", "").split()) for form in forms} - {""}
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ import regex
 from knnmt_exp.language import cldr
 from knnmt_exp.language.numerals import PERIOD_WITHIN, Numeral, Time, numerals_in
 from knnmt_exp.language.rules import LanguagePair, Rules
-from knnmt_exp.language.units import UNIT_AFTER_NUMBER
+from knnmt_exp.language.units import UNIT_AFTER_NUMBER, units_at
 
 MAX_SPELLED = 1_000  # no larger number is looked for in words
 _CURRENCY_AFTER = regex.compile(r"\s?\p{Sc}")
@@ -31,13 +31,38 @@ class Comparison:
     def differences(self) -> tuple[bool, bool]:
         """Return whether a number was lost, and whether one was added. One in words counts."""
         source, target = self._languages
-        missing, extra = (_in_parts(side) for side in (self._missing, self._extra))
+        missing, extra = _in_parts(self._missing, target), _in_parts(self._extra, source)
         _, missing, extra = _pair(missing, extra, self._meanings)
         # Such languages count with a digit where others say "a", "each", "both" or "double".
         extra = [n for n in extra if not (target.joins_words and n.text in ("1", "2"))]
+        if not extra and (rule := target.plural_rule()) and "two" in rule.tags:
+            missing = [n for n in missing if n.text not in ("1", "2")]  # the noun's form says it
+        if self._morning_became_evening():
+            return True, True
         return (
             not all(_is_spelled(numeral, self._translation, target) for numeral in missing),
             not all(_is_spelled(numeral, self._source, source) for numeral in extra),
+        )
+
+    def has_changed_unit(self) -> bool:
+        """Return whether a number has another unit or currency than it had in the source."""
+        source, target = self._languages
+        given_units: dict[Hashable, set[frozenset[str]]] = defaultdict(set)
+        for wanted, given in self._paired:
+            given_units[wanted.values].add(units_at(self._translation, given.end, target))
+        return any(
+            (units := units_at(self._source, wanted.end, source))
+            and all(given and given.isdisjoint(units) for given in given_units[wanted.values])
+            for wanted, _ in self._paired
+            if not wanted.time
+        )
+
+    def _morning_became_evening(self) -> bool:
+        has_evening = any(wanted.time and wanted.time.hour >= 12 for wanted, _ in self._paired)
+        return not has_evening and any(
+            wanted.time._replace(hour=wanted.time.hour + 12) in given.values
+            for wanted, given in self._paired
+            if wanted.time and 6 <= wanted.time.hour < 12
         )
 
     def rewrites(self) -> list[tuple[int, int, str]]:
@@ -61,8 +86,15 @@ class Comparison:
 
     def _meanings(self, numeral: Numeral) -> list[Hashable]:
         """A number that names something, as a version does, may also be copied as it is."""
-        is_copyable = not (numeral in self._quantities or numeral.time or numeral.date)
-        return [*sorted(numeral.values, key=repr), *([numeral.text] if is_copyable else [])]
+        is_version = not numeral.date or bool(regex.fullmatch(r"\d\d\.\d\d\.\d\d", numeral.text))
+        is_scaled = numeral.number is not None and numeral.number not in numeral.values
+        is_copyable = is_version and not (numeral in self._quantities or numeral.time)
+        if is_scaled:  # an unknown language has its own word for a million
+            is_copyable = not all(rules.is_known for rules in self._languages)
+        return [
+            *sorted(numeral.values, key=repr),
+            *([numeral.text] if is_copyable and numeral.end else []),
+        ]
 
     def _local_form(self, wanted: Numeral, given: Numeral) -> str | None:
         from babel.dates import format_date  # slow to import
@@ -72,7 +104,7 @@ class Comparison:
             return self._local_time(wanted.time, given)
         if wanted.date and target.locale:
             year = "yyyy" if max(wanted.parts) > 99 else "yy"
-            pattern = regex.sub("y+", year, target.locale.date_formats["short"].pattern)
+            pattern = regex.sub("y+", year, cldr.date_pattern(target))
             return format_date(wanted.date, pattern, target.locale)
         if wanted in self._quantities and wanted.is_local and wanted.number is not None:
             return _local_number(wanted.number, _is_grouped(wanted), target)
@@ -87,11 +119,13 @@ class Comparison:
             wanted.hour > 12 and cldr.morning_words(target).search(around)
         ):
             return None  # the translation says otherwise, and mending a part would hide that
-        if given.time or not cldr.has_24_hours(target):
+        if given.time:
             return format_time(
                 time(*wanted), "medium" if wanted.second else "short", locale=target.locale
             )
-        return regex.sub(r"^\d+", str(wanted.hour), given.text)
+        # With a 12-hour clock, only the model can fit in the word for the time of day.
+        is_plain = cldr.has_24_hours(target)
+        return regex.sub(r"^\d+", str(wanted.hour), given.text) if is_plain else None
 
 
 def ambiguous_date(source: str, rules: Rules) -> str | None:
@@ -137,29 +171,38 @@ def _same_digits(numeral: Numeral) -> list[Hashable]:
     return [sign + regex.sub(r"\D", "", regex.sub(r":00$", "", numeral.text))]
 
 
-def _in_parts(numerals: list[Numeral]) -> list[Numeral]:
-    """Take apart what another language may write in pieces: a date, a time, or a list."""
+def _in_parts(numerals: list[Numeral], other: Rules) -> list[Numeral]:
+    """Take apart what the other language may write in pieces: a date, a time, or a list."""
     pieces = []
     for numeral in numerals:
         hours = {value for value in numeral.values if isinstance(value, Time)}
         if numeral.date:
-            parts = [numeral.date.year, numeral.date.month, numeral.date.day]
-        elif hours and len(numeral.parts) > 1 and (numeral.time or ":" in numeral.text):
+            year, month, day = numeral.date.timetuple()[:3]
+            # The month must have its name, or its own sign as in 3月. Otherwise any order would do.
+            month_values = frozenset({Decimal(month)} if other.joins_words else ())
+            pieces.append(Numeral(0, 0, "month", month_values, number=Decimal(month)))
+            pieces += [Numeral(0, 0, "part", frozenset({Decimal(n)})) for n in (year, day)]
+            continue
+        if hours and len(numeral.parts) > 1 and (numeral.time or ":" in numeral.text):
             values = frozenset(Time(value.hour) for value in hours)
-            pieces.append(numeral._replace(text=f"{min(values).hour}h", values=values))
+            pieces.append(numeral._replace(text=f"{min(values).hour}h", values=values, number=None))
             parts = [minute for minute in numeral.parts[1:] if minute]
-        elif (not numeral.values and "." not in numeral.text) or " " in numeral.text:
+        elif " " in numeral.text or not (numeral.is_local or numeral.text.count(".") > 1):
             parts = numeral.parts
         else:
             pieces.append(numeral)
             continue
-        pieces += [Numeral(0, 0, str(part), frozenset({Decimal(part)})) for part in parts]
+        pieces += [Numeral(0, 0, str(n), frozenset({Decimal(n)}), number=Decimal(n)) for n in parts]
     return pieces
 
 
 def _is_spelled(numeral: Numeral, text: str, rules: Rules) -> bool:
+    """Return whether the text has the numeral in words."""
+    hours = [value.hour for value in numeral.values if isinstance(value, Time) and not value.minute]
+    if any(cldr.words_for_hour(hour, rules).search(text) for hour in hours if hour in (0, 12)):
+        return True
     number = numeral.number
-    if number is None or not numeral.text.isdigit() or number > MAX_SPELLED:
+    if number is None or not numeral.text.isalnum() or number > MAX_SPELLED:
         return False
     return bool(cldr.words_for_number(int(number), rules).search(text))
 

@@ -24,7 +24,7 @@ BY_ORDER = rf"(?!(?<=\d)%,?[a-z]{{2}})%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}"
 _BY_NAME = (
     rf"%\d++\$[tT][a-zA-Z]|%(?:\([\w.-]++\)|\d++\$){_CONVERSION}|%L?(?:[0-9]++|n(?![{_W}]))"
     r"|%#@\w++@|\[X\d++X\]|\{\{[^{}]++\}\}|\{[\w.\[\]]++[:!][^{}]*+\}|[$%]?\{[^{}\s]++\}"
-    r"|\$t\([^()]*+\)|\$[A-Za-z_][A-Za-z\d_]++\$?"
+    r"|<%[^<>]{1,200}?%>|\$t\([^()]*+\)|\$\([\w.]++\)|\$[A-Za-z_][A-Za-z\d_]++\$?"
 )
 # A translator may write these otherwise, and a draft may not.
 _OTHER = (
@@ -35,6 +35,7 @@ _OTHER = (
 _ATTRIBUTE = r"""\s++[\w:.@…-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))?+"""
 # With words and no "=", as in <enter a name>, it is text.
 TAG = (
+    r"&lt;/?[a-z]\w*+/?&gt;|\[/?(?:[biu]|url|color|code|size|quote|img|center)(?:=[^\[\]]*+)?\]|"
     r"<(?:code|tt|kbd|samp|var)>[^<]*+</\w++>|⟦\d{1,9}⟧|\x1b\[[\d;]*+m|\*\*"
     rf"|</?(?!PRI[diouxX])[A-Za-z\d_][A-Za-z\d_:.-]*+(?=\s*+/?>|[^<>=]*+=)(?:{_ATTRIBUTE})*+\s*+/?>"
 )
@@ -88,7 +89,10 @@ _DATE_PATTERN = (
 # Emoji, with their joiners and modifiers, and the controls that set the direction of text.
 PICTURE = r"(?:(?![©®™‼⁉])(?=[\p{Extended_Pictographic}\p{Regional_Indicator}])\X)"
 _SYMBOL = rf"{PICTURE}|[\u200e\u200f\u202a-\u202e\u2066-\u2069]"
-_DATA = rf"(?<![!-;=?-~])[!-;=?-~]{{{MAX_WORD + 1},}}+"
+_DATA = (
+    rf"(?<![!-;=?-~])(?:[!-;=?-~]{{{MAX_WORD + 1},}}+"
+    r"|(?=[A-Za-z]*+[\d+])[A-Za-z\d+/]{48,}+=*+(?![!-~]))"  # or one line of base64
+)
 
 PROTECTED = regex.compile(
     r"(?! |(?<=[A-Za-z])[A-Za-z])(?:"  # nothing starts inside a word, and trying would be slow

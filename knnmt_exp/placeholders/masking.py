@@ -45,10 +45,6 @@ class Masks:
         self.hidden[mark] = part
         return mark
 
-    def hide_matches(self, pattern: re.Pattern[str], text: str) -> str:
-        """Return the text with a mark in the place of each match."""
-        return pattern.sub(lambda match: self.hide(match[0]), text)
-
     def split(self, translation: str) -> list[str]:
         """Return the text between the marks and the marks, in turn. Text comes first and last.
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from fastapi import HTTPException
 
 from knnmt_exp.engine.engine import Engine
+from knnmt_exp.engine.icu import general_forms
 from knnmt_exp.formats.pair import Outcome, Pair, Segment
 from knnmt_exp.language.codes import same_language, standard_code
 from knnmt_exp.memory.exported import MODEL, ExportedMemory
@@ -142,7 +143,7 @@ class Service:
                 f"A text or its correction may have {MAX_CORRECTION} characters. "
                 "Correct one sentence or paragraph at a time.",
             )
-        if not same_arguments(pair.source, pair.target):
+        if not same_arguments(*general_forms(pair.source, pair.target)):
             raise HTTPException(400, "The correction must have the placeholders of its source.")
         await store.corrections.run(partial(store.engine.add, [pair], as_corrections=True))
         self.counts["corrected"] += 1
