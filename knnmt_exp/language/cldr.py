@@ -146,7 +146,9 @@ def unit_names(unit: str, rules: Rules) -> set[str]:
     """Return a CLDR unit's names and symbols, in every width and plural form."""
     # Babel's public functions give one form at a time, and fall back to English.
     lengths = rules.locale._data["unit_patterns"].get(unit, {}) if rules.locale else {}
-    forms = (form for patterns in lengths.values() for form in patterns.values())
+    forms = (
+        form for patterns in lengths.values() for kind, form in patterns.items() if kind != "per"
+    )
     return {" ".join(form.replace("{0}", "").split()) for form in forms} - {""}
 
 
