@@ -9,11 +9,12 @@ from lxml import etree
 from translate.storage.pypo import pofile
 
 from knnmt_exp import pipeline
+from knnmt_exp.corpus.files import read_corpus
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats import Outcome, Pair
+from knnmt_exp.formats import Outcome, Pair, Reading, read_document
 from knnmt_exp.pipeline.stages import translate as stage
 from knnmt_exp.pipeline.stages.translate import Translate
-from tests.memories import po_of, qt_of, xliff_of
+from tests.memories import po_of, qt_of, trados_of, xliff2_of, xliff_of
 
 
 class Killed(BaseException):
@@ -487,3 +488,128 @@ def test_a_bad_file_does_not_stop_the_others(engine, cli):
     assert "a.strings" in first and "out/c.json" in second
     assert "2 file(s) were not written" in err and "says that it is in fr" in err
     assert sorted(path.name for path in Path("out").glob("[!.]*")) == ["b.json", "c.json"]
+
+
+def test_a_memory_leaves_out_an_edit_that_may_be_older_than_its_source(run):
+    def remembered():
+        corpus = read_corpus("memory", Path("de.json"), Reading("en", "de"))
+        return [pair[:2] for pair in corpus.pairs()]
+
+    write("en.json", {"k": "Keep my files", "o": "Open it"})
+    run("en.json", "de.json")
+    edit("de.json", k="Meine Dateien behalten", o="Öffnen")
+    edit("en.json", k="Delete my files")
+    assert remembered() == [("Open it", "Öffnen")]
+    run("en.json", "de.json")
+    assert remembered() == [("Open it", "Öffnen")]
+    edit("de.json", k="Meine Dateien löschen")
+    assert ("Delete my files", "Meine Dateien löschen") in remembered()
+
+
+@pytest.mark.parametrize("language", ["de", "ja"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"step_one": "open it", "step_two": "shut {{count}} doors", "step_other": "else"},
+        {"one": "open it", "few": "some", "other": "{{count}} doors"},
+        {"step_one": "open it", "step_other": "else"},
+    ],
+)
+def test_a_key_that_may_be_no_plural_form_stays(run, values, language):
+    write("en.json", values)
+    run("en.json", "out.json", **{"data.tgt": language, "model.prefix": ""})
+    assert read("out.json") == {key: text.upper() for key, text in values.items()}
+
+
+@pytest.mark.parametrize("ending", [".json", ".xml"])
+def test_a_person_s_item_is_not_moved_onto_an_unrelated_source(run, ending):
+    source, output = f"en{ending}", f"de{ending}"
+    write(source, {"l": ["open it", "shut it"]})
+    write(output, {"l": ["Öffnen", "Schließen"]})
+    run(source, output)
+    write(source, {"l": ["read it", "open it"]})
+    (named,) = run(source, output)["outdated"]
+    assert "source is gone" in named and read(output) == {"l": ["READ IT", "Öffnen", "Schließen"]}
+    write(source, {"l": ["read it", "open it", "sell it"]})
+    run(source, output)
+    assert read(output) == {"l": ["READ IT", "Öffnen", "SELL IT", "Schließen"]}
+    write(output, {"l": ["READ IT", "Öffnen", "Schließen"]})  # a person's own choice
+    write(source, {"l": ["read it", "open it now", "sell it"]})
+    assert len(run(source, output)["outdated"]) == 2
+    assert read(output) == {"l": ["READ IT", "Öffnen", "Schließen"]}
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r", "\r\n", "\n  "])
+def test_a_dangling_continuation_does_not_swallow_the_next_key(run, end):
+    write("en.properties", {"a": "human", "b": "open it"})
+    write("de.properties", f"a=Mensch\\{end}")
+    run("en.properties", "de.properties")
+    values = read_document(Path("de.properties"), Reading("de", "en")).sources
+    assert {value.key: value.text for value in values} == {"a": "Mensch", "b": "OPEN IT"}
+
+
+@pytest.mark.parametrize(
+    ("ending", "space"),
+    [(".json", " "), (".strings", " "), (".xml", '" "'), (".properties", "\\ ")],
+)
+def test_a_person_s_space_is_a_translation(run, ending, space):
+    write(f"en{ending}", {"a": "of the", "b": "open it"})
+    write(f"de{ending}", {"a": space, "b": ""})
+    for _ in range(2):
+        run(f"en{ending}", f"de{ending}", redraft=True)
+        assert read(f"de{ending}") == {"a": space, "b": "OPEN IT"}
+
+
+def test_an_android_element_with_only_layout_in_it_is_empty(run):
+    write("en.xml", {"a": "open it"})
+    write("de.xml", {"a": "\n    "})
+    run("en.xml", "de.xml")
+    assert read("de.xml") == {"a": "OPEN IT"}
+
+
+COMMENTED = {
+    "a.xlf": (xliff_of, '<trans-unit id="1"><source>{}</source>{}</trans-unit>', "<note>{}</note>"),
+    "b.xlf": (
+        xliff2_of,
+        '<unit id="1">{1}<segment><source>{0}</source></segment></unit>',
+        "<notes><note>{}</note></notes>",
+    ),
+    "a.ts": (
+        qt_of,
+        '<message><source>{}</source>{}<translation type="unfinished"/></message>',
+        "<translatorcomment>{}</translatorcomment>",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COMMENTED)
+@pytest.mark.parametrize("source", ["open it", "open it now"])
+def test_a_note_on_an_untranslated_entry_stays(run, name, source):
+    file, entry, note = COMMENTED[name]
+    write(name, file(entry.format(source, "")))
+    write(f"out/{name}", file(entry.format("open it", note.format("Anna: ask Bob"))))
+    for _ in range(2):
+        run(name, f"out/{name}")
+        text = Path("out", name).read_text()
+        assert text.count("Anna: ask Bob") == 1 and source.upper() in text
+
+
+UNIT = '<trans-unit id="1" {}><source>open it</source></trans-unit>'.format
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [
+        (xliff_of(UNIT("")), xliff_of(UNIT('translate="no"'))),
+        (xliff_of(UNIT("")), xliff_of(f'<group translate="no">{UNIT("")}</group>')),
+        (xliff_of(UNIT("")), xliff_of(UNIT('xmlns:mq="MQXliff" mq:locked="locked"'))),
+        (trados_of(("open it", "", "")), trados_of(("open it", "", 'locked="true"'))),
+    ],
+    ids=["unit", "group", "memoQ", "Trados"],
+)
+def test_a_unit_that_the_output_locks_is_not_drafted(run, source, output):
+    write("in.xlf", source)
+    write("out.xlf", output)
+    for _ in range(2):
+        assert run("in.xlf", "out.xlf")["passed_over"] == {"locked": 1}
+        assert "OPEN IT" not in Path("out.xlf").read_text()

@@ -219,3 +219,19 @@ def test_time_is_linear_in_a_document_s_length(translate, name):
         return time.process_time() - started
 
     assert seconds(200) < 30 * seconds(20) + 0.1
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<p>A cat <%= dog %></p>",
+        "<% if dog > 1 && a <b %>\n<p>A cat</p>\n<% end # dog %>",
+        "<p>A cat <%-- dog <%= dog %> dog --%> cat</p>",
+        '<p>A cat <?php echo $dog->dog("<b>dog</b>"); ?> and <?= $a->dog ?> cat</p>',
+        '<a href="<%= dog("a", title="dog") %>" title="A cat" <?php $a->dog ?>>A cat</a>',
+        '<img alt="dog <%= dog %>" title=<%=dog%>><<%= dog %>>A cat</<%= dog %>>',
+        "<script<%= dog %>>dog</script><p>A cat</p><?php $a->dog;\n// dog",
+    ],
+)
+def test_a_server_s_template_code_stays(translate, page):
+    assert translate("a.html", page, animals)[1] == page.replace("cat", "Katze")

@@ -87,3 +87,8 @@ def source_encoding(path: Path, reading: Reading, filling: Filling) -> str:
 def with_former(note: str, former: str) -> str:
     """Return the note with the wording that a new draft replaces, which may be someone's work."""
     return f"{note} It replaces “{' '.join(former.split())}”.".lstrip() if former.strip() else note
+
+
+def quotes_former(note: str) -> bool:
+    """Return whether one of the product's own notes keeps a wording that was replaced."""
+    return "It replaces “" in note or "and was translated “" in note

@@ -8,7 +8,14 @@ from pathlib import Path
 from lxml import etree
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.document import AUTHOR, OUTPUT_ENCODING, Document, Filling, with_former
+from knnmt_exp.formats.document import (
+    AUTHOR,
+    OUTPUT_ENCODING,
+    Document,
+    Filling,
+    quotes_former,
+    with_former,
+)
 from knnmt_exp.formats.languages import catalog_language, require_direction, sides_of
 from knnmt_exp.formats.markup import Element, elements, entry_of, read_xml, root_of, serialised
 from knnmt_exp.formats.pair import Entry, Outcome, Pair, Segment
@@ -173,14 +180,28 @@ def _fill(message: Element, forms: list[str], note: str, is_finished: bool) -> N
         translation.tail = old.tail
         message.replace(old, translation)
     if note := with_former(note, " / ".join(former)):
-        if (comment := message.find("translatorcomment")) is None:
-            translation.addprevious(comment := etree.Element("translatorcomment"))
-            comment.tail = message.text
-        _set_text(comment, "\n".join(filter(None, [_text(comment), f"{AUTHOR}: {note}"])))
+        _comment(message, f"{AUTHOR}: {note}")
+
+
+def _comment(message: Element, text: str) -> None:
+    """Add the text to the end of the message's translator comment."""
+    if (comment := message.find("translatorcomment")) is None:
+        comment = etree.Element("translatorcomment")
+        later = message.findall("translation")
+        message.insert(message.index(later[0]) if later else len(message), comment)
+        comment.tail = message.text
+    _set_text(comment, "\n".join(filter(None, [_text(comment), text])))
+
+
+def _remarks(message: Element) -> list[str]:
+    """Return the lines of the translator comment, without those that only describe a draft."""
+    lines = _text(message.find("translatorcomment")).split("\n")
+    kept = [line for line in lines if not line.startswith(f"{AUTHOR}:") or quotes_former(line)]
+    return kept if any(kept) else []
 
 
 def _adopt(root: Element, earlier: Element) -> None:
-    """Take over every message of an earlier output that holds a translation."""
+    """Take over every message of an earlier output that holds a translation or a comment."""
 
     def key(message: Element) -> tuple[str | None, ...]:
         return _context(message), message.get("id"), _source(message)
@@ -188,7 +209,13 @@ def _adopt(root: Element, earlier: Element) -> None:
     messages = {key(message): message for message in root.iter("message")}
     contexts = {context.findtext("name"): context for context in root.iter("context")}
     for old in list(earlier.iter("message")):
-        if not any(map(str.strip, _forms(old))):
+        is_translated, remarks = any(map(str.strip, _forms(old))), _remarks(old)
+        if not (is_translated or remarks):
+            continue
+        if not is_translated and key(old) in messages:
+            present = set(_remarks(messages[key(old)]))
+            if missing := [line for line in remarks if line not in present]:
+                _comment(messages[key(old)], "\n".join(missing))
             continue
         name = next(old.iterancestors()).findtext("name")
         if (new := messages.pop(key(old), None)) is not None:

@@ -27,7 +27,15 @@ _OPTIONAL_END = re.compile("d[dt]|li|option|p|t[dhr]")
 _TEXT_ATTRIBUTES = {"alt", "aria-label", "placeholder", "title"}
 _TEXT_METADATA = {"description", "og:description", "og:title"}
 _ATTRIBUTE = re.compile(r"""(?<=\s)([^\s=<>/"']++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s<>"']++)""")
-_TEMPLATE_CODE = re.compile(r"(\{\{[^{}]*+\}\}|\{%[^{}]*%\}|\{#[^{}]*#\})")
+# What a server runs before a browser sees the page. PHP's last block need not be closed.
+_SERVER_CODE = re.compile(
+    r"<%--(?:(?!<%--|--%>).)*+--%>|<%(?:(?!<%|%>).)*+%>"
+    r"|<\?(?:php\b|=)(?:(?!\?>).)*+(?:\?>)?|<\?\s(?:(?!<\?|\?>).)*+\?>",
+    re.S | re.I,
+)
+_TEMPLATE_CODE = re.compile(
+    rf"({_SERVER_CODE.pattern}|" r"\{\{[^{}]*+\}\}|\{%[^{}]*%\}|\{#[^{}]*#\})", re.S | re.I
+)
 _WHITE_SPACE = " \t\r\n\f"
 _SPACES = re.compile(f"[{_WHITE_SPACE}]++")
 
@@ -111,7 +119,7 @@ def html_passages(text: str) -> list[Passage]:
 
 def _pieces(text: str) -> Iterator[tuple[int, Piece, bool]]:
     """Yield each piece with its place, and whether it stands within a line of text."""
-    tokens = _Tokenizer(text).tokens
+    tokens = _Tokenizer(_without_server_code(text)).tokens
     ends = [*(token.start for token in tokens[1:]), len(text)]
     opened = Counter[str]()
     number = 0
@@ -133,6 +141,16 @@ def _pieces(text: str) -> Iterator[tuple[int, Piece, bool]]:
             opened[token.tag] = max(0, opened[token.tag] + step)
             yield token.start, Piece(token.kind, tag, _attribute_passages(tag, token)), is_inline
         number = last + 1
+
+
+def _without_server_code(text: str) -> str:
+    """Return the text with as many letters for each block of code, whose marks are no markup."""
+
+    def letters(code: re.Match[str]) -> str:
+        is_tag_name = text.endswith(("<", "</"), 0, code.start())
+        return ("x" if is_tag_name else " ").ljust(len(code[0]), "x")
+
+    return _SERVER_CODE.sub(letters, text)
 
 
 def _is_protected(token: _Token) -> bool:
@@ -194,10 +212,11 @@ def _attribute_passages(tag: str, token: _Token) -> list[Passage]:
     if token.tag == "input" and attributes.get("type") in ("button", "reset", "submit"):
         names.add("value")
     passages = []
-    for attribute in _ATTRIBUTE.finditer(tag) if attributes else ():
+    for attribute in _ATTRIBUTE.finditer(_without_server_code(tag)) if attributes else ():
         value = attribute[2][1:-1] if attribute[2][0] in "\"'" else attribute[2]
         is_text = value.strip() and not ("<" in value or _TEMPLATE_CODE.search(value))
-        if attribute[1].lower() in names and is_text:
+        has_code = not tag.startswith(attribute[0], attribute.start())
+        if attribute[1].lower() in names and is_text and not has_code:
             segment = Segment(_SPACES.sub(" ", value).strip(), dialect=HTML)
             passages.append(Passage(*attribute.span(2), segment, _written_as_attribute))
     return passages

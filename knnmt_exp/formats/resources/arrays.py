@@ -9,6 +9,7 @@ from knnmt_exp.formats.record import State, ValueRecord
 from knnmt_exp.formats.resources.value import Value
 
 Item = Sequence[Value]  # the messages in one item of an array
+_GONE = "gone"  # the `changed_source` of an item that was moved to the end
 _POSITION = re.compile(r"(?<![^/])\d++(?![^/])")
 
 
@@ -22,14 +23,15 @@ class Row(NamedTuple):
 class ArrayAligner:
     """Aligns arrays by the source that each item was made for, and moves the record to match."""
 
-    def __init__(self, records: Mapping[str, ValueRecord | None]) -> None:
-        """`records` has the key of each value in the output, with what is known of it."""
-        self.records = dict(records)
+    def __init__(self, keys: Iterable[str], recorded: Mapping[str, ValueRecord]) -> None:
+        """`keys` are those of the output's values. `recorded` may know of others, now vacant."""
+        self.records = {key: recorded.get(key) for key in keys}
+        self._vacated = {key: known for key, known in recorded.items() if key not in self.records}
         self.unaligned: set[str] = set()  # the keys in arrays that must stay as they are
         self.problems: list[str] = []
         # Where each value was recorded, to find one that a person has moved within its array.
         self._recorded_keys = {
-            (_POSITION.sub("*", key), known.value): key for key, known in records.items() if known
+            (_POSITION.sub("*", key), known.value): key for key, known in recorded.items()
         }
 
     def align(
@@ -43,14 +45,14 @@ class ArrayAligner:
 
         The keys of an item's values start with `key_at(position)`.
         """
-        known = self._records_of([value for item in outputs for value in item])
+        known = self._records_of([value for item in outputs for value in item], key_at(0)[:-1])
         made_for = [
             [known[value.key].source if value.key in known else value.digest for value in item]
             for item in outputs
         ]
         matches = _matches(made_for, [[value.digest for value in item] for item in sources])
         is_guess = any(
-            value.text.strip() and value.key not in known
+            value.text and value.key not in known
             for position, item in enumerate(outputs)
             if position not in matches
             for value in item
@@ -62,7 +64,15 @@ class ArrayAligner:
                 "stays as it is. Add an empty item wherever one is missing, or delete the extra."
             )
             return [Row(position, None) for position in range(len(outputs))]
-        _match_by_position(matches, len(outputs), len(sources))
+        in_use = [n for n, item in enumerate(outputs) if n in matches or not self._is_spare(item)]
+        _match_reworded(matches, in_use, len(sources))
+        # A person's translation of a known source is never guessed onto another.
+        bound = {
+            position
+            for position, item in enumerate(outputs)
+            if any(v.key in known and _is_human(v, known[v.key]) for v in item)
+        }
+        _match_by_position(matches, bound, len(outputs), len(sources))
         by_source = {source: output for output, source in matches.items()}
         rows = [Row(by_source.get(position), position) for position in range(len(sources))]
         for position, item in enumerate(outputs):
@@ -75,20 +85,32 @@ class ArrayAligner:
         self._move_records(rows, outputs, known, key_at)
         return rows
 
-    def _records_of(self, values: Sequence[Value]) -> dict[str, ValueRecord]:
-        """Return what is known of each value, also if a person has edited it or moved it."""
+    def _is_spare(self, item: Item) -> bool:
+        """Whether an earlier run moved the item to the end, and no person has moved it since."""
+        records = (self.records.get(value.key) for value in item)
+        return any(known and known.changed_source == _GONE for known in records)
+
+    def _records_of(self, values: Sequence[Value], prefix: str) -> dict[str, ValueRecord]:
+        """Return what is known of each value, also if a person has edited it or moved it.
+
+        `prefix` starts the keys of their array.
+        """
         recorded = {value.key: known for value in values if (known := self.records.get(value.key))}
         unchanged = {
             v.key for v in values if v.key in recorded and recorded[v.key].value == v.digest
         }
         moved_from: dict[str, str] = {}
+        vacated: dict[str, ValueRecord] = {}
         for value in values:
             former = self._recorded_keys.get((_POSITION.sub("*", value.key), value.digest), "")
+            if former in self._vacated and former.startswith(prefix):
+                vacated[value.key] = self._vacated[former]
             is_recorded = former in recorded and recorded[former].value == value.digest
             if is_recorded and unchanged.isdisjoint([value.key, former]):
                 moved_from[value.key] = former
         edited_or_same = {key: key for key in recorded.keys() - moved_from.values()}
-        return {key: recorded[former] for key, former in (edited_or_same | moved_from).items()}
+        found = {key: recorded[former] for key, former in (edited_or_same | moved_from).items()}
+        return found | {key: vacated[key] for key in vacated.keys() - unchanged}
 
     def _move_records(
         self,
@@ -104,12 +126,15 @@ class ArrayAligner:
             if row.output is not None:
                 for key in (value.key for value in outputs[row.output] if value.key in present):
                     within_item = key.removeprefix(key_at(row.output))
-                    self.records[key_at(position) + within_item] = known.get(key)
+                    record = known.get(key)
+                    if record and row.source is None:
+                        record = record._replace(changed_source=_GONE)
+                    self.records[key_at(position) + within_item] = record
 
 
 def _is_human(value: Value, known: ValueRecord | None) -> bool:
     is_unedited = known and known.value == value.digest and known.state != State.HUMAN
-    return bool(value.text.strip()) and not is_unedited
+    return bool(value.text) and not is_unedited
 
 
 def _matches(made_for: Sequence[list[str]], sources: Sequence[list[str]]) -> dict[int, int]:
@@ -135,18 +160,34 @@ def _matches(made_for: Sequence[list[str]], sources: Sequence[list[str]]) -> dic
     return matches
 
 
-def _match_by_position(matches: dict[int, int], output_count: int, source_count: int) -> None:
-    """Match each other item with the free source after its predecessor's, which was reworded.
+def _match_reworded(matches: dict[int, int], positions: Sequence[int], source_count: int) -> None:
+    """Match each run of other items with as many new sources between the same two neighbours."""
+    taken, start = set(matches.values()), 0
+    run: list[int] = []
+    for position in (*positions, None):
+        if position is not None and position not in matches:
+            run.append(position)
+            continue
+        end = source_count if position is None else matches[position]
+        if len(run) == end - start and taken.isdisjoint(range(start, end)):
+            matches.update(zip(run, range(start, end), strict=True))
+        run, start = [], end + 1
 
-    If as many are then left on both sides, they are matched in order.
+
+def _match_by_position(
+    matches: dict[int, int], bound: set[int], output_count: int, source_count: int
+) -> None:
+    """Match each other item that is not `bound` with the free source after its predecessor's.
+
+    If the arrays are equally long, those that are then left are matched in order.
     """
     free = set(range(source_count)) - set(matches.values())
     following = 0
     for position in range(output_count):
-        if position not in matches and following in free:
+        if position not in matches and position not in bound and following in free:
             matches[position] = following
             free.remove(following)
         following = matches.get(position, following - 1) + 1
     if output_count == source_count:
-        unmatched = [position for position in range(output_count) if position not in matches]
-        matches.update(zip(unmatched, sorted(free), strict=True))
+        unmatched = sorted(set(range(output_count)) - matches.keys() - bound)
+        matches.update(zip(unmatched, sorted(free), strict=False))

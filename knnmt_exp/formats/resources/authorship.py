@@ -46,10 +46,7 @@ class Authorship:
         if self._is_copy(value) and not (self._in_place and known):
             is_deliberate = self._is_deliberate_copy(value, known, source)
             return by_person if is_deliberate else by_person._replace(state=State.UNTRANSLATED)
-        if known is None or known.changed_source == source:
-            return by_person
-        # If the source has changed too, nothing tells which came first.
-        return by_person._replace(source=known.source)
+        return by_person._replace(source=made_for(value, known, source))
 
     def _is_copy(self, value: Value) -> bool:
         return (value.key, value.digest) in self._copies
@@ -68,6 +65,17 @@ class Authorship:
                 self._output,
             )
         return is_name
+
+
+def made_for(value: Value, known: ValueRecord | None, source: str) -> str:
+    """Return the digest of the source that a value translates, given that of the present source.
+
+    An edit counts for a changed source only once the value has been named as out of date. Before
+    that, nothing tells which change came first.
+    """
+    if known is None or (known.value != value.digest and known.changed_source == source):
+        return source
+    return known.source
 
 
 def _looks_like_name(text: str) -> bool:

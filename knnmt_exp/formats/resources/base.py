@@ -118,12 +118,12 @@ class ResourceDocument(MonolingualDocument):
 
     def _merge_values(self, earlier: str, output: Path) -> None:
         sources = {value.key: value for value in self.values(self._template) if value.is_message}
-        existing = [value for value in self.values(earlier) if value.text.strip()]
+        existing = [value for value in self.values(earlier) if value.text]
         recorded = self.earlier_record.values
         authorship = Authorship(
             output, sources, self.values(self._source), existing, recorded, self._filling.in_place
         )
-        arrays = ArrayAligner({value.key: recorded.get(value.key) for value in existing})
+        arrays = ArrayAligner((value.key for value in existing), recorded)
         self._text = self.completed(earlier, self._template, arrays)
         self.outdated += arrays.problems
         values = list(self.values(self._text))
@@ -132,7 +132,7 @@ class ResourceDocument(MonolingualDocument):
             if source is None or value.key in arrays.unaligned:
                 self._records |= {value.key: known} if known else {}
                 self.passed_over.update(["translated"] if value.is_message else [])
-            elif value.key not in arrays.records or not value.text.strip():
+            elif value.key not in arrays.records or not value.text:
                 self._ask_for(source, value)
             else:
                 self._keep_or_ask(source, value, authorship.of(value, known))
@@ -205,5 +205,9 @@ class ResourceDocument(MonolingualDocument):
 def appended(text: str, entries: Sequence[str]) -> str:
     """Return the text with a line for each entry at its end."""
     line_end = "\r\n" if "\r\n" in text else "\n"
-    opening = line_end if entries and not text.endswith("\n") else ""
-    return text + opening + "".join(entry + line_end for entry in entries)
+    if entries and not text.endswith("\n"):
+        text += line_end
+    body = text.removesuffix("\n").removesuffix("\r")
+    if entries and (len(body) - len(body.rstrip("\\"))) % 2:
+        text += line_end  # a blank line ends a dangling continuation
+    return text + "".join(entry + line_end for entry in entries)

@@ -11,7 +11,13 @@ from knnmt_exp.errors import UserError
 from knnmt_exp.formats.pair import Segment
 from knnmt_exp.formats.resources.arrays import ArrayAligner, Item
 from knnmt_exp.formats.resources.base import ResourceDocument
-from knnmt_exp.formats.resources.json_messages import Members, item_ids, plural_keys, strings_in
+from knnmt_exp.formats.resources.json_messages import (
+    Members,
+    has_count,
+    item_ids,
+    plural_keys,
+    strings_in,
+)
 from knnmt_exp.formats.resources.plurals import as_plural_form, target_forms
 from knnmt_exp.formats.resources.value import Value
 
@@ -56,8 +62,10 @@ class JsonDocument(ResourceDocument):
             if name not in forms:
                 expanded[name] = child
             elif texts := groups.pop(stem := forms[name].stem, None):
-                # i18next looks for `zero` in every language.
-                wanted = {"zero": "zero"} if "zero" in texts else {}
+                # i18next looks for `zero` in every language. A group with no count may be no
+                # plural at all, so it loses no key.
+                is_sure = has_count(texts.get("other", ""))
+                wanted = {form: form for form in texts if form == "zero" or not is_sure}
                 wanted |= target_forms(texts, self._reading, forms[name].is_ordinal)
                 expanded |= {stem + category: texts[form] for category, form in wanted.items()}
         return expanded

@@ -82,21 +82,33 @@ def item_ids(items: Sequence[Any]) -> list[str]:
 
 
 def plural_keys(members: Mapping[str, Any], language: str | None) -> dict[str, PluralForm]:
-    """Return the members that are plural forms. `step_one` and `gender_other` alone are none."""
+    """Return the members that are plural forms.
+
+    `step_one` and `gender_other` alone are none. Nor is a group with a category that the language
+    lacks, such as `step_two` in English.
+    """
     if language is None:
         return {}
     groups: dict[str, dict[str, PluralForm]] = {}
-    for name, text in members.items():
-        if isinstance(text, str) and (match := _PLURAL_KEY.fullmatch(name)):
+    for name in members:
+        if match := _PLURAL_KEY.fullmatch(name):
             groups.setdefault(match["stem"], {})[name] = PluralForm(*match.groups())
     forms: dict[str, PluralForm] = {}
     for group in groups.values():
+        texts = [members[name] for name in group]
         categories = {form.category for form in group.values()} - {"zero"}
         usual = plural_forms(language, next(iter(group.values())).is_ordinal).keys() - {"zero"}
-        has_count = any(_COUNT.search(members[name]) for name in group)
-        if has_count or (len(categories) > 1 and categories == usual):
+        is_possible = categories <= (usual or {"one", "other"})
+        is_complete = len(categories) > 1 and categories == usual
+        is_text = all(isinstance(text, str) for text in texts)
+        if is_possible and is_text and (is_complete or any(map(has_count, texts))):
             forms |= group
     return forms
+
+
+def has_count(text: str) -> bool:
+    """Return whether a message has the placeholder that selects a plural form."""
+    return bool(_COUNT.search(text))
 
 
 def _notes(members: Mapping[str, Any], path: tuple[str, ...]) -> set[str]:

@@ -11,6 +11,7 @@ from knnmt_exp.formats import read_document
 from knnmt_exp.formats.languages import LabelledPair
 from knnmt_exp.formats.pair import Entry, Pair, normalised
 from knnmt_exp.formats.record import State, ValueRecord, read_record
+from knnmt_exp.formats.resources.authorship import made_for
 from knnmt_exp.formats.resources.base import ResourceDocument
 from knnmt_exp.formats.resources.value import Value
 from knnmt_exp.formats.text import Reading
@@ -58,12 +59,9 @@ def _reason_to_leave_out(source: Value, target: Value, known: ValueRecord | None
     """Return why a value cannot be trusted to translate its source, or None if it can."""
     if normalised(source.text) == normalised(target.text):  # translations start as copies
         return "untranslated"
-    if known and known.value == target.digest:
-        if known.state in (State.DRAFT, State.UNTRANSLATED):
-            return "fuzzy"
-        if known.source != source.digest:
-            return "outdated"
-    return None
+    if known and known.value == target.digest and known.state in (State.DRAFT, State.UNTRANSLATED):
+        return "fuzzy"
+    return None if made_for(target, known, source.digest) == source.digest else "outdated"
 
 
 def _shifted_keys(source_keys: list[str], target_keys: list[str]) -> set[str]:

@@ -7,7 +7,14 @@ from copy import deepcopy
 from pathlib import Path
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.document import AUTHOR, OUTPUT_ENCODING, Document, Filling, with_former
+from knnmt_exp.formats.document import (
+    AUTHOR,
+    OUTPUT_ENCODING,
+    Document,
+    Filling,
+    quotes_former,
+    with_former,
+)
 from knnmt_exp.formats.languages import require_direction
 from knnmt_exp.formats.markup import (
     XML,
@@ -190,21 +197,64 @@ def _mark_unit(unit: Element, outcome: Outcome, is_accepted: bool) -> None:
 
 
 def _note(unit: Element, text: str) -> None:
-    """Add a note to the unit, in the one place that its version's schema allows."""
+    """Add a note of the product's own to the unit."""
     note = sibling_named(unit, "note")
     note.text = text
+    note.set("category" if name_of(unit) == "unit" else "from", AUTHOR)
+    _insert_note(unit, note)
+
+
+def _insert_note(unit: Element, note: Element) -> None:
+    """Put a note into the unit, in the one place that its version's schema allows."""
     if name_of(unit) == "unit":
-        note.set("category", AUTHOR)
         if unit.find("{*}notes") is None:
             first = next(unit.iterchildren("{*}originalData", "{*}segment", "{*}ignorable"))
             first.addprevious(sibling_named(unit, "notes"))
         unit.findall("{*}notes")[0].append(note)
     else:
-        note.set("from", AUTHOR)
         sides = unit.iterchildren("{*}source", "{*}seg-source", "{*}target", "{*}note")
         *_, last = sides
         last.addnext(note)
         note.tail, last.tail = last.tail, unit.text if (unit.text or "").isspace() else None
+
+
+def _notes(unit: Element) -> list[Element]:
+    return [*unit.iterfind("{*}note"), *unit.iterfind("{*}notes/{*}note")]
+
+
+def _remarks(unit: Element) -> list[Element]:
+    """Return the notes that may be a translator's, or that keep a replaced wording."""
+    return [
+        note
+        for note in _notes(unit)
+        if (note.get("from") or note.get("category")) not in (AUTHOR, "developer")
+        or quotes_former(note.text or "")
+    ]
+
+
+def _copy_remarks(old: Element, new: Element) -> None:
+    present = {note.text for note in _notes(new)}
+    for note in _remarks(old) if segments_of(new) else ():
+        if note.text not in present:
+            _insert_note(new, deepcopy(note))
+
+
+def _is_locked(unit: Element) -> bool:
+    return inherited(unit, "translate") == "no" or any(s.is_locked for s in segments_of(unit))
+
+
+def _copy_locks(old: Element, new: Element) -> None:
+    """Lock in `new` what is locked in `old`, which has the same segments."""
+    if inherited(old, "translate") == "no" and inherited(new, "translate") != "no":
+        new.set("translate", "no")
+    if (lock := old.get(f"{MEMOQ}locked", "false")) != "false":
+        new.set(f"{MEMOQ}locked", lock)
+    if new.find("{*}seg-defs") is None:
+        new.extend(map(deepcopy, old.iterfind("{*}seg-defs")))
+    for before, now in zip(segments_of(old), segments_of(new), strict=True):
+        is_locked = before.trados is not None and before.trados.get("locked") == "true"
+        if is_locked and now.trados is not None:
+            now.trados.set("locked", "true")
 
 
 def _wording(unit: Element) -> tuple[str, ...]:
@@ -223,7 +273,7 @@ def _identity(unit: Element) -> tuple[str | None, ...]:
 
 
 def _adopt(root: Element, earlier: Element) -> None:
-    """Take over every unit of an earlier output that holds a translation."""
+    """Take over the translated units of an earlier output, and the others' notes and locks."""
     units = _units(root)
     if not units or root.tag != earlier.tag:
         raise UserError("output= is an XLIFF file of another job. Name a new file.")
@@ -234,7 +284,8 @@ def _adopt(root: Element, earlier: Element) -> None:
             waiting[_wording(unit)].append(unit)
     by_identity = {_identity(unit): unit for unit in units}
     last_parent, replaced = next(units[-1].iterancestors()), {}
-    left = [(old, _identity(old)) for old in _units(earlier) if _work(old)]
+    marked = (old for old in _units(earlier) if _work(old) or _remarks(old) or _is_locked(old))
+    left = [(old, _identity(old)) for old in sorted(marked, key=lambda old: not _work(old))]
     for by_wording_alone in (False, True):
         unplaced = []
         for old, identity in left:
@@ -246,13 +297,24 @@ def _adopt(root: Element, earlier: Element) -> None:
             else:
                 unplaced.append((old, identity))
         left = unplaced
+    standing = {}  # the unit that has taken each new one's place
     for new, old in replaced.items():
+        if not _work(old):
+            _copy_remarks(old, new)
+            _copy_locks(old, new)
+            continue
+        if inherited(old, "translate") == "no" and inherited(new, "translate") != "no":
+            old.set("translate", "no")  # it leaves the group that may have said so
         old.attrib.update({"id": new.get("id", "")} if new.get("id") else {})
-        old.tail = new.tail
+        old.tail, standing[new] = new.tail, old
         next(new.iterancestors()).replace(new, old)
     for old, identity in left:
-        if (heir := by_identity.get(identity)) is None:
+        if (heir := by_identity.get(identity)) is not None:
+            heir = standing.get(heir, heir)
+            _copy_remarks(old, heir)
+            if work := _work(old):
+                _note(
+                    heir, f"“{' '.join(_wording(old))}” had this id, and was translated “{work}”."
+                )
+        elif _work(old) or _remarks(old):
             last_parent.append(old)
-        else:
-            said = f"“{' '.join(_wording(old))}” had this id, and was translated “{_work(old)}”."
-            _note(replaced.get(heir, heir), said)
