@@ -161,7 +161,7 @@ def _new_in_import(pairs: Sequence[Pair], rivals: Sequence[Stored], store: Store
     new = [pair for pair in others if not wordings.is_superseded(pair)]
     if superseded := len(others) - len(new):
         log.warning(
-            "Skipped %d pair(s) that a newer translation has superseded. To bring such a wording "
+            "Skipped %d pair(s) whose wording is superseded in the store. To bring such a wording "
             "back, add it as a correction: stage=add corrections=true, or engine.accept.",
             superseded,
         )
