@@ -1,5 +1,7 @@
 """What the model cannot write is hidden and put back: syntax, entities, spaces and links."""
 
+import base64
+import random
 import time
 
 import pytest
@@ -48,6 +50,11 @@ def test_a_value_that_is_not_text_is_copied_without_the_model(value):
     started = time.process_time()
     assert shown_and_written(value) == ([], (value, "copied", ""))
     assert time.process_time() - started < 2
+
+
+def test_wrapped_base64_is_copied_without_the_model():
+    value = base64.encodebytes(random.Random(1).randbytes(5_000)).decode()
+    assert shown_and_written(value) == ([], (value, "copied", ""))
 
 
 def test_data_inside_a_sentence_never_reaches_the_model():

@@ -89,3 +89,7 @@ def test_a_short_forbidden_word_is_not_found_in_a_longer_one():
 def test_a_name_of_several_words_stays_in_the_plural():
     result = outcome("save Smart Folders", terms=[("Smart Folder", "Smart Folder")])
     assert result == ("sichere Smart Folders", "model", "")
+
+
+def test_a_term_is_found_however_its_accents_are_encoded():
+    assert problem_of("Open the café", "Öffne es", [("cafe\u0301", "Kaffeehaus")])

@@ -43,7 +43,9 @@ class Glossary:
     def __init__(self, entries: Iterable[GlossaryEntry], languages: LanguagePair) -> None:
         self._languages = languages
         self._entries: dict[tuple[str, ...], list[GlossaryEntry]] = defaultdict(list)
-        for entry in entries:
+        for written in entries:
+            source, target = (unicodedata.normalize("NFC", text) for text in written[:2])
+            entry = written._replace(source=source, target=target)
             self._entries[tuple(_WORD.findall(entry.source))].append(entry)
         self._always_forbidden = [entry.target for entry in self._entries.pop((), [])]
         self._lengths = sorted(set(map(len, self._entries)), reverse=True)

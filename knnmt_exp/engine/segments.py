@@ -17,7 +17,7 @@ from knnmt_exp.engine.match_checks import is_unusable, match_issue
 from knnmt_exp.engine.matching import Matcher
 from knnmt_exp.formats.pair import Origin, Outcome, Segment
 from knnmt_exp.placeholders.dialects import HTML, JAVA, same_arguments
-from knnmt_exp.placeholders.grammar import has_words
+from knnmt_exp.placeholders.grammar import has_words, is_base64
 from knnmt_exp.placeholders.masking import LostMarkError, Masks
 
 # Markdown's _several words_, whose underscores would read as an accelerator and an identifier.
@@ -97,6 +97,8 @@ class _Pass:
         return self._prose(source, self.segment.sample_count)
 
     def _prose(self, source: str, sample_count: int | None) -> str:
+        if is_base64(source):
+            return source
         entities, before = Entities(source), len(self.pieces)
         draft = partial(self._drafted, sample_count=sample_count)
         masks = Masks(entities.text)

@@ -103,6 +103,11 @@ PROTECTED = regex.compile(
 _WORD = regex.compile(r"\p{L}\p{M}*+\p{L}|\p{Lo}")
 
 
+def is_base64(text: str) -> bool:
+    """Return whether the whole text is base64, in long lines or in one."""
+    return bool(regex.fullmatch(r"\s*+(?:[A-Za-z\d+/]{60,}+\s*+)++[A-Za-z\d+/]*+=*+\s*+", text))
+
+
 def has_words(text: str) -> bool:
     """Return whether a model would find anything to translate. The letters of "a.m." are none."""
     return bool(_WORD.search(running_text(text)))
