@@ -1,7 +1,6 @@
 """Finding the source of a translated resource file, by the locale in its path."""
 
 import os
-import re
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import NamedTuple
 from knnmt_exp.errors import UserError
 from knnmt_exp.formats import kind_of, read_document
 from knnmt_exp.formats.languages import locale_span
+from knnmt_exp.formats.locale_paths import ANDROID_FOLDER
 from knnmt_exp.formats.resources.memory import ResourcePair
 from knnmt_exp.formats.text import Reading
 from knnmt_exp.language.codes import OTHER_REGION, closest_code, region_distance, same_language
 
 RESOURCES = ("json", "arb", "xml", "strings", "properties")
-# Android puts other qualifiers after the locale, as in values-de-night.
-_ANDROID_FOLDER = re.compile(r"(values(?:-m[cn]c\d+)*-)(b\+[\w+]+|[a-z]{2,3}(?:-r[A-Z]{2})?)(-.*)")
 
 
 class _Name(NamedTuple):
@@ -28,7 +26,7 @@ class _Name(NamedTuple):
 
     @classmethod
     def of(cls, name: str) -> "_Name | None":
-        if android := _ANDROID_FOLDER.fullmatch(name):
+        if (android := ANDROID_FOLDER.fullmatch(name)) and android["qualifiers"]:
             return cls(*android.groups())
         span = locale_span(name)
         return span and cls(name[: span[0]], name[span[0] : span[1]], name[span[1] :])

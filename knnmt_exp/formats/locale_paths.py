@@ -7,11 +7,12 @@ from pathlib import Path
 from knnmt_exp.formats.languages import locale_in, locale_span
 from knnmt_exp.language.codes import short_code
 
+# Android puts other qualifiers around the locale, as in values-mcc262-de-night.
+ANDROID_FOLDER = re.compile(
+    r"(values(?:-m[cn]c\d+)*-)(?P<code>b\+[\w+]+|[a-z]{2,3}(?:-r[A-Z]{2})?)(?P<qualifiers>-.*)?"
+)
 # A platform gives these names no other meaning.
-_PLATFORM_FOLDER = [
-    re.compile(r"values(?:-m[cn]c\d+)*-(?P<code>b\+[\w+]+|[a-z]{2,3}(?:-r[A-Z]{2})?)(?:-.*)?"),
-    re.compile(r"(?P<code>[\w-]+)\.lproj"),
-]
+_PLATFORM_FOLDER = [ANDROID_FOLDER, re.compile(r"(?P<code>[\w-]+)\.lproj")]
 _LOCALE_FOLDERS = re.compile(r"_?(?:locales?|i18n|l10n|lang(?:uage)?s?|translations?|po)", re.I)
 # These codes are also words, abbreviations or file endings.
 _AMBIGUOUS = re.compile(

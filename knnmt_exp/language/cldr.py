@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import regex
+from babel import Locale
 
 from knnmt_exp.language.rules import Rules
 
@@ -155,8 +156,6 @@ def unit_names(unit: str, rules: Rules) -> set[str]:
 @lru_cache(maxsize=256)
 def words_for_currency(sign: str, rules: Rules) -> regex.Pattern[str]:
     """Return a pattern for the codes and the words of the currencies that have this sign."""
-    from babel import Locale
-
     codes = [code for code, its in Locale("en").currency_symbols.items() if its.endswith(sign)]
     names = [rules.locale.currencies.get(code, "") for code in codes] if rules.locale else []
     words = {word for name in names for word in regex.findall(r"[\p{L}\p{M}]{2,}", name)}

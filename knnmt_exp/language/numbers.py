@@ -6,6 +6,7 @@ from datetime import time
 from decimal import Decimal
 
 import regex
+from babel.numbers import format_decimal
 
 from knnmt_exp.language import cldr
 from knnmt_exp.language.numerals import PERIOD_WITHIN, Numeral, Time, numerals_in
@@ -233,8 +234,6 @@ def _is_quantity(numeral: Numeral, text: str, rules: Rules) -> bool:
 
 
 def _local_number(number: Decimal, is_grouped: bool, rules: Rules) -> str:
-    from babel.numbers import format_decimal
-
     whole, _, fraction = f"{abs(number):f}".partition(".")
     whole = format_decimal(int(whole), locale=rules.locale) if is_grouped else whole
     sign = "-" if number < 0 else ""

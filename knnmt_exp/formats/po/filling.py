@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from knnmt_exp.errors import UserError
-from knnmt_exp.formats.document import AUTHOR, OUTPUT_ENCODING, Document, Filling, with_former
+from knnmt_exp.formats.document import (
+    AUTHOR,
+    OUTPUT_ENCODING,
+    Document,
+    Filling,
+    quotes_former,
+    with_former,
+)
 from knnmt_exp.formats.pair import Outcome, Segment
 from knnmt_exp.formats.plurals import usual_rule
 from knnmt_exp.formats.po.catalog import (
@@ -138,7 +145,7 @@ def _fill(unit: Any, forms: dict[int, tuple[str, str]]) -> None:
     unit.othercomments = [
         line
         for line in unit.othercomments
-        if not line.startswith(f"# {AUTHOR}:") or "It replaces" in line
+        if not line.startswith(f"# {AUTHOR}:") or quotes_former(line)
     ]
     for slot, (text, note) in forms.items():
         former, targets[slot] = targets.get(slot, ""), text
